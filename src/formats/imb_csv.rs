@@ -1,0 +1,66 @@
+//! Intel MPI Benchmarks results gathered into one table, in microseconds.
+
+use super::faults::Rejection;
+use super::table::{Column, Format, Row, columns};
+use crate::record::{CollectivePoint, Curve, Record, Spread, collective_name};
+
+pub const FORMAT: Format = Format { name: "imb_csv", columns: COLUMNS, read };
+
+columns! {
+    BENCHMARK = Column::text(&["benchmark_type"]).or_capture("collective");
+    RANKS = Column::number(&["proc_num"]).or_capture("ranks");
+    SIZE = Column::number(&["msg_size_bytes"]);
+    MIN = Column::number(&["t_min_usec"]).expected();
+    MAX = Column::number(&["t_max_usec"]).expected();
+    AVG = Column::number(&["t_avg_usec"]);
+    DATATYPE = Column::text(&["mpi_datatype"]).optional();
+    REDUCTION_DATATYPE = Column::text(&["mpi_red_datatype"]).optional();
+    REDUCTION_OP = Column::text(&["mpi_red_op"]).optional();
+    CREATED = Column::text(&["creation_time"]).optional();
+    NODES = Column::number(&["n_nodes"]).optional();
+    OFF_CACHE = Column::text(&["off_cache_flag"]).optional();
+}
+
+fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
+    let collective = row.key(BENCHMARK, |row, column| row.spelled(column, collective_name))?;
+    let is_barrier = &*collective == "barrier";
+    let size_is_per_rank = size_is_per_rank(&collective);
+    // Every row lists both types and the operation, but a benchmark uses only its own.
+    let (datatype, op) = match &*collective {
+        "barrier" => (None, None),
+        name if name.contains("reduce") => {
+            (row.spelled(REDUCTION_DATATYPE, mpi_name)?, row.spelled(REDUCTION_OP, mpi_name)?)
+        }
+        _ => (row.spelled(DATATYPE, mpi_name)?, None),
+    };
+    let ranks = row.key(RANKS, Row::count)?;
+    if ranks == 0 {
+        return Err(row.reject(RANKS, "is not a number of ranks"));
+    }
+    let (nodes, off_cache) = (row.count(NODES)?, row.spelled(OFF_CACHE, plain_number)?);
+    let curve = row.share(Curve { tool: "imb", collective, ranks: Some(ranks), nodes, datatype, op, off_cache });
+    let seconds = |column| row.amount(column).map(|time| time.map(|microseconds| microseconds / 1e6));
+    Ok(Record::Collective(CollectivePoint {
+        curve,
+        latency: Spread { min: seconds(MIN)?, avg: seconds(AVG)?, max: seconds(MAX)? },
+        size_bytes: if is_barrier { None } else { Some(row.key(SIZE, Row::count)?) },
+        size_is_per_rank,
+        measured: row.time(CREATED)?,
+    }))
+}
+
+/// In this table the size of `reduce_scatter` is the whole vector, as IMB printed it until 2018.
+fn size_is_per_rank(collective: &str) -> bool {
+    let without_v = collective.strip_suffix('v').unwrap_or(collective);
+    matches!(without_v, "allgather" | "alltoall" | "gather" | "scatter" | "reduce_scatter_block")
+}
+
+/// `MPI_FLOAT` is `float`, as other tools call it.
+fn mpi_name(name: &str) -> String {
+    name.to_lowercase().trim_start_matches("mpi_").to_owned()
+}
+
+/// `100.0` is `100`. The flag can also be a pair, which stays as it is.
+fn plain_number(flag: &str) -> String {
+    flag.trim_end_matches(",0").parse::<f64>().map_or_else(|_| flag.to_owned(), |number| number.to_string())
+}
