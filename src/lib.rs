@@ -1,2 +1,4 @@
 pub mod formats;
 pub mod record;
+pub mod results;
+pub mod tail;
