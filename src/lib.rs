@@ -1,4 +1,12 @@
+//! The parts of the `rankwatch` program, as a library for its tests and benchmarks.
+//!
+//! Each part uses only those before it: `record`, `formats`, `tail`, `results`, `metrics`, `export`, `cli`.
+
+pub mod cli;
+pub mod export;
 pub mod formats;
+pub mod metrics;
 pub mod record;
 pub mod results;
 pub mod tail;
+mod vital;

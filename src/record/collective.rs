@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Reading, Text, UnixSeconds};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spread {
     pub min: Reading,
     pub avg: Reading,
@@ -23,7 +23,7 @@ pub struct Curve {
     pub off_cache: Option<Text>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CollectivePoint {
     pub curve: Arc<Curve>,
     /// As the tool prints it.

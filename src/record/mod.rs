@@ -49,6 +49,9 @@ impl PartialEq for Reading {
     }
 }
 
+/// Holds because absent equals absent. It lets shared records be compared by address first.
+impl Eq for Reading {}
+
 impl From<f64> for Reading {
     fn from(value: f64) -> Self {
         if value.is_finite() { Self(value) } else { Self::ABSENT }
@@ -71,7 +74,7 @@ impl std::ops::Add for Reading {
 }
 
 /// One rank's share of one training step, in seconds.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RankStep {
     pub config: Text,
     pub rank: u32,
@@ -83,7 +86,7 @@ pub struct RankStep {
     pub bubble: Reading,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MemoryPeak {
     pub config: Text,
     pub rank: u32,
@@ -91,14 +94,14 @@ pub struct MemoryPeak {
 }
 
 /// The step time of a whole layout, where a file states it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LayoutStep {
     pub config: Text,
     pub seconds: Reading,
 }
 
 /// One named timer of one rank, summarised over its steps, in seconds.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Timer {
     pub rank: u32,
     pub name: Text,
@@ -109,7 +112,7 @@ pub struct Timer {
 }
 
 /// What one rank sent or received under one name, summed over its steps.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transfer {
     pub rank: u32,
     pub name: Text,
@@ -117,7 +120,7 @@ pub struct Transfer {
 }
 
 /// One node's telemetry over one named span of time.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Window {
     pub name: Text,
     pub node: Text,
@@ -144,7 +147,7 @@ impl Window {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Record {
     RankStep(RankStep),
     MemoryPeak(MemoryPeak),
@@ -212,7 +215,7 @@ impl Record {
 }
 
 /// What a file's path says about it. A file's own statement comes first.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
     pub ranks: Option<Text>,
     pub collective: Option<Text>,

@@ -109,10 +109,10 @@ impl Results {
         &self.file_counts
     }
 
-    /// The reports on files that could not be read, or only earlier.
-    pub fn unread(&self) -> impl Iterator<Item = &Report> {
-        let reports = self.reports.values().filter_map(|ways| ways.first());
-        reports.filter(|report| report.problem.as_ref().is_some_and(|problem| problem.hides_results()))
+    /// Whether something that may hold results could not be read.
+    pub fn is_incomplete(&self) -> bool {
+        let mut reports = self.reports.values().filter_map(|ways| ways.first());
+        reports.any(|report| report.problem.as_ref().is_some_and(|problem| problem.hides_results()))
     }
 
     /// What changed since the last call, as of the Unix time `now`.

@@ -1,5 +1,6 @@
 //! Runs the tracker's jobs on threads, with more threads whenever those are stuck in I/O.
 
+use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -9,6 +10,7 @@ use super::hints::{self, Notice};
 use super::report::Event;
 use super::tracker::{Tracker, Watch};
 use super::{Now, Root, Settings};
+use crate::vital;
 
 /// More workers than this only wait for the tracker.
 const MAX_USUAL_WORKERS: usize = 4;
@@ -34,7 +36,7 @@ struct State {
 }
 
 impl Follower {
-    pub fn start(roots: Vec<Root>, settings: Settings, use_notifications: bool) -> Receiver<Event> {
+    pub fn start(roots: Vec<Root>, settings: Settings, use_notifications: bool) -> io::Result<Receiver<Event>> {
         let (events, receiver) = mpsc::channel();
         let (watches, wanted) = mpsc::channel();
         let has_roots = !roots.is_empty();
@@ -48,11 +50,11 @@ impl Follower {
             (0..usual_workers).for_each(|_| follower.add_worker(&mut follower.lock()));
             if use_notifications {
                 let follower = follower.clone();
-                thread::spawn(move || hints::watch(&wanted, move |notice| follower.notice(notice)));
+                vital::spawn("watch", move || hints::watch(&wanted, move |notice| follower.notice(notice)))?;
             }
-            thread::spawn(move || follower.supervise());
+            vital::spawn("supervise", move || follower.supervise())?;
         }
-        receiver
+        Ok(receiver)
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -61,7 +63,7 @@ impl Follower {
 
     fn add_worker(self: &Arc<Self>, state: &mut State) {
         let follower = self.clone();
-        if thread::Builder::new().name("tail".into()).spawn(move || follower.work()).is_ok() {
+        if vital::spawn("tail", move || follower.work()).is_ok() {
             state.workers += 1;
         }
     }

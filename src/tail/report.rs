@@ -67,7 +67,7 @@ impl Problem {
 
     /// Whether results may be missing or out of date because of it.
     pub fn hides_results(&self) -> bool {
-        matches!(self, Self::Missing | Self::Unreadable(_) | Self::Hung | Self::TooDeep | Self::ParserFailed)
+        matches!(self, Self::Missing | Self::Unreadable(_) | Self::Hung | Self::ParserFailed)
     }
 }
 

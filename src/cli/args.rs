@@ -1,0 +1,126 @@
+//! The arguments as typed, and their checked forms.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clap::{Args, Parser, Subcommand};
+use jiff::{Span, SpanRelativeTo};
+
+use crate::metrics::{count_series, is_reserved_label};
+use crate::record::Facts;
+use crate::results::Policy;
+use crate::tail::{Excludes, Pattern, Root, Settings};
+
+const DEFAULT_MAX_SERIES: usize = 2_000_000;
+
+/// Turns the result files of training jobs and benchmarks into Prometheus metrics.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+
+    /// Name every skipped file in the log
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Follow the paths and serve /metrics
+    Serve(Serve),
+    /// Read the paths once and print their metrics
+    Dump(Dump),
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Files or folders, with optional captures: 'nightly/{run}/{model}.csv'
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub files: Files,
+
+    /// Address to listen on; ':19410' is every interface
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:19410")]
+    pub listen: String,
+
+    /// Find changes by polling alone, without file notifications
+    #[arg(long)]
+    pub poll: bool,
+
+    /// How often to poll; old files in large trees are polled up to 60 times less often
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = scan_interval)]
+    pub scan_interval: Duration,
+}
+
+#[derive(Args)]
+pub struct Dump {
+    /// Files or folders, with optional captures: 'nightly/{run}/{model}.csv'
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub files: Files,
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// Skip files and folders whose name or path matches; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+
+    /// Stop serving results older than this, such as 12h or 30d
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub max_age: Option<Duration>,
+
+    /// Leave out the oldest files once results have more series than this
+    #[arg(long, value_name = "COUNT", default_value_t = DEFAULT_MAX_SERIES)]
+    pub max_series: usize,
+}
+
+impl Files {
+    pub fn roots(&self, paths: &[PathBuf]) -> Result<Vec<Root>> {
+        let excludes = Excludes::new(&self.exclude)?;
+        let root =
+            |path: &PathBuf| Root::new(path, pattern(path).with_context(|| path.display().to_string())?, &excludes);
+        paths.iter().map(root).collect()
+    }
+
+    pub fn policy(&self) -> Policy {
+        Policy { max_age: self.max_age, max_series: self.max_series, count_series }
+    }
+
+    pub fn settings(&self, scan_interval: Duration, reads_once: bool) -> Settings {
+        // Earlier runs in a file are records but not series, so a low limit must not refuse the file.
+        Settings { scan_interval, max_records: self.max_series.max(DEFAULT_MAX_SERIES), reads_once }
+    }
+}
+
+fn pattern(path: &Path) -> Result<Pattern> {
+    if !Pattern::has_wildcards(path) || path.exists() {
+        return Ok(Pattern::plain(path));
+    }
+    let pattern = Pattern::parse(path)?;
+    let is_label = |name: &&str| Facts::default().named(name).is_none();
+    match pattern.capture_names().filter(is_label).find(|name| is_reserved_label(name)) {
+        Some("job") => {
+            bail!("the label job belongs to Prometheus; use {{slurm_job_id}}, or {{run}} for repeats of one job")
+        }
+        Some(name) => bail!("the label {name} is taken; use another name, such as {{path_{name}}}"),
+        None => Ok(pattern.clone()),
+    }
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    let span: Span = text.parse().ok().context("write it with a unit, such as 500ms, 90s, 12h or 30d")?;
+    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok().context("use weeks or smaller units")?;
+    Duration::try_from(duration).ok().filter(|duration| !duration.is_zero()).context("it must be above zero")
+}
+
+fn scan_interval(text: &str) -> Result<Duration> {
+    let allowed = Duration::from_millis(1)..=Duration::from_secs(86_400);
+    Some(duration(text)?).filter(|interval| allowed.contains(interval)).context("it must be from 1ms to 1d")
+}

@@ -1,0 +1,36 @@
+//! The command line, and the wiring of the other parts.
+
+mod args;
+mod dump;
+mod pipeline;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+pub use pipeline::Pipeline;
+
+use args::{Cli, Command};
+
+/// The exit status when the job could not be done, or only in part.
+const TROUBLE: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let level = if cli.verbose { Level::DEBUG } else { Level::INFO };
+    let log =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    tracing_subscriber::registry().with(log).with(Targets::new().with_target("rankwatch", level)).init();
+    let result = match cli.command {
+        Command::Serve(args) => serve::run(args),
+        Command::Dump(args) => dump::run(args),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(TROUBLE)
+    })
+}

@@ -1,0 +1,89 @@
+//! `rankwatch serve`: follows the paths and answers scrapes until it is told to stop.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, warn};
+
+use super::Pipeline;
+use super::args::Serve;
+use crate::export::{self, Site};
+use crate::metrics::process_samples;
+use crate::results::FileState;
+use crate::tail::{Event, Follower, Now};
+use crate::vital;
+
+/// After this long, what has been read so far is served.
+const FIRST_SCAN_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// How often results are checked against `--max-age` when nothing else happens.
+const TICK: Duration = Duration::from_secs(1);
+
+/// Bounds how long a flood of changes can keep the first of them from being served.
+const MAX_BATCH: usize = 4096;
+
+/// Enough for several scrapers, without a thread for each core of a large node.
+const HTTP_THREADS: usize = 4;
+
+pub fn run(args: Serve) -> Result<ExitCode> {
+    let roots = args.files.roots(&args.paths)?;
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(HTTP_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let served = runtime.block_on(async {
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let address = if args.listen.starts_with(':') { format!("0.0.0.0{}", args.listen) } else { args.listen };
+        let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
+        info!("listening on http://{}", listener.local_addr()?);
+
+        let site = Arc::new(Site::new(process_samples));
+        let events = Follower::start(roots, args.files.settings(args.scan_interval, false), !args.poll)?;
+        let (pipeline, published) = (Pipeline::new(args.files.policy()), site.clone());
+        vital::spawn("results", move || publish(&events, pipeline, &published))?;
+
+        let stop = async {
+            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            info!("stopping");
+        };
+        export::serve(listener, site, stop).await;
+        Ok(ExitCode::SUCCESS)
+    });
+    runtime.shutdown_background();
+    served
+}
+
+fn publish(events: &Receiver<Event>, mut pipeline: Pipeline, site: &Site) {
+    let deadline = Instant::now() + FIRST_SCAN_TIMEOUT;
+    while !pipeline.has_first_scan {
+        match events.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(event) if Instant::now() < deadline => pipeline.take(event),
+            late => {
+                late.into_iter().for_each(|event| pipeline.take(event));
+                warn!("the first scan takes over {} s; serving what is read so far", FIRST_SCAN_TIMEOUT.as_secs());
+                break;
+            }
+        }
+    }
+    let update = |pipeline: &mut Pipeline| {
+        let mut snapshot = pipeline.snapshot(Now::read());
+        snapshot.samples.extend(pipeline.scan_samples());
+        site.publish(snapshot);
+    };
+    update(&mut pipeline);
+    info!("ready: serving {} file(s)", pipeline.results.file_counts()[&FileState::Served]);
+    loop {
+        match events.recv_timeout(TICK) {
+            Ok(first) => {
+                [first].into_iter().chain(events.try_iter().take(MAX_BATCH)).for_each(|event| pipeline.take(event))
+            }
+            Err(RecvTimeoutError::Timeout) => {}
+            // With no path to follow, nothing will ever change.
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        update(&mut pipeline);
+    }
+}

@@ -1,0 +1,164 @@
+//! Every metric, declared once. `docs/metrics.md` is generated from this.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Gauge,
+    Counter,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gauge => "gauge",
+            Self::Counter => "counter",
+        }
+    }
+}
+
+pub struct Declaration {
+    pub section: &'static str,
+    pub name: &'static str,
+    pub kind: Kind,
+    pub labels: &'static [&'static str],
+    pub help: &'static str,
+}
+
+macro_rules! catalog {
+    ($($section:literal { $($metric:ident: $kind:ident $name:literal $labels:expr, $help:literal;)+ })+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Metric { $($($metric,)+)+ }
+
+        impl Metric {
+            /// In the order of a scrape.
+            pub const ALL: &[Self] = &[$($(Self::$metric,)+)+];
+
+            pub fn declaration(self) -> &'static Declaration {
+                const DECLARATIONS: &[Declaration] = &[$($(
+                    Declaration { section: $section, name: $name, kind: Kind::$kind, labels: &$labels, help: $help },
+                )+)+];
+                &DECLARATIONS[self as usize]
+            }
+        }
+    };
+}
+
+const RANK: [&str; 4] = ["experiment", "file", "config", "rank"];
+const TIMER: [&str; 4] = ["experiment", "file", "rank", "timer"];
+const WINDOW: [&str; 5] = ["experiment", "file", "window", "node", "rank"];
+const POINT: [&str; 10] =
+    ["experiment", "file", "tool", "collective", "ranks", "nodes", "datatype", "op", "off_cache", "size_bytes"];
+
+/// The labels with one more at their end.
+macro_rules! and {
+    ($labels:ident, $extra:literal) => {{
+        let mut all = [$extra; $labels.len() + 1];
+        all.split_at_mut($labels.len()).0.copy_from_slice(&$labels);
+        all
+    }};
+}
+
+catalog! {
+    "Ranks and layouts" {
+        RankStep: Gauge "rankwatch_rank_step_seconds" RANK,
+            "Duration of the rank's profiled step, pipeline bubble included.";
+        RankPhase: Gauge "rankwatch_rank_phase_seconds" and!(RANK, "phase"),
+            "Part of the step spent in compute, exposed_communication or idle. The three add up to the step.";
+        RankOverlap: Gauge "rankwatch_rank_overlap_seconds" RANK,
+            "Communication that ran during compute, and so is counted in that phase.";
+        RankBubble: Gauge "rankwatch_rank_bubble_seconds" RANK,
+            "Part of the step spent waiting to receive from another pipeline stage.";
+        RankMemoryPeak: Gauge "rankwatch_rank_memory_peak_bytes" and!(RANK, "kind"),
+            "Most device memory that the rank held. The kind is allocated.";
+        RankTimer: Gauge "rankwatch_rank_timer_seconds" and!(TIMER, "stat"),
+            "A named timer over its steps: min, avg, max, or last for the highest step.";
+        RankTimerSamples: Gauge "rankwatch_rank_timer_samples" TIMER,
+            "Steps for which the timer has a value.";
+        RankTimerSlowestStep: Gauge "rankwatch_rank_timer_slowest_step" TIMER,
+            "Number of the step in which the timer was highest; the first of them in a tie.";
+        RankTransfer: Gauge "rankwatch_rank_transfer_bytes" ["experiment", "file", "rank", "transfer"],
+            "Data moved under this name, summed over the steps.";
+        ConfigInfo: Gauge "rankwatch_config_info" ["experiment", "config", "dp", "tp", "pp", "cp", "ep", "recompute"],
+            "Always 1. The labels are the parts of the layout that its name states.";
+        ConfigStep: Gauge "rankwatch_config_step_seconds" ["experiment", "config"],
+            "Step time of the layout: as stated, or that of its slowest rank.";
+        ConfigMemoryPeak: Gauge "rankwatch_config_memory_peak_bytes" ["experiment", "config"],
+            "Highest allocated memory peak among the layout's ranks.";
+    }
+    "Telemetry windows" {
+        WindowSmActive: Gauge "rankwatch_window_sm_active_ratio" WINDOW,
+            "Mean share of time that the GPUs' multiprocessors were active.";
+        WindowTensorActive: Gauge "rankwatch_window_tensor_active_ratio" WINDOW,
+            "Mean share of time that the GPUs' tensor cores were active.";
+        WindowPower: Gauge "rankwatch_window_power_watts" WINDOW,
+            "Mean GPU power draw.";
+        WindowFabric: Gauge "rankwatch_window_fabric_bytes_per_second" WINDOW,
+            "Mean fabric traffic.";
+        WindowDiskWrite: Gauge "rankwatch_window_disk_write_bytes_per_second" and!(WINDOW, "device"),
+            "Mean write rate of the busiest disk.";
+        WindowGpuSamples: Gauge "rankwatch_window_gpu_samples" WINDOW,
+            "GPU samples taken in the window.";
+        WindowSampleRate: Gauge "rankwatch_window_sample_rate_hertz" WINDOW,
+            "GPU samples per second of the window.";
+        WindowCoverage: Gauge "rankwatch_window_coverage_ratio" WINDOW,
+            "Share of the samples expected at 10 Hz that were taken, at most 1.";
+        WindowParticipant: Gauge "rankwatch_window_participant" WINDOW,
+            "1 if the node took part in the work, 0 if it was idle on purpose.";
+        WindowClockState: Gauge "rankwatch_window_clock_state" and!(WINDOW, "state"),
+            "1 for the evidence about the node's clock: observed, synchronization_flag_only or missing.";
+    }
+    "Collectives" {
+        CollectiveLatency: Gauge "rankwatch_collective_latency_seconds" and!(POINT, "stat"),
+            "Time of one operation: the min, avg or max across ranks of each rank's mean.";
+        CollectiveAlgorithmBandwidth: Gauge "rankwatch_collective_algorithm_bandwidth_bytes_per_second" POINT,
+            "All the data of one operation over its average time.";
+        CollectiveBusBandwidth: Gauge "rankwatch_collective_bus_bandwidth_bytes_per_second" POINT,
+            "Algorithm bandwidth scaled to the load on each link, comparable across rank counts.";
+    }
+    "Files" {
+        ResultTimestamp: Gauge "rankwatch_result_timestamp_seconds" ["experiment", "file"],
+            "Unix time at which the newest served result was measured, else written.";
+        FileRows: Gauge "rankwatch_file_rows" ["path", "format"],
+            "Rows or entries accepted from the file.";
+        FileRejectedRows: Gauge "rankwatch_file_rejected_rows" ["path", "format", "reason"],
+            "Rows left out of the file, by reason. Absent if there are none.";
+        FileModified: Gauge "rankwatch_file_modified_timestamp_seconds" ["path", "format"],
+            "Unix time of the last write to a served or faulty file.";
+        FileProblem: Gauge "rankwatch_file_problem" ["path", "reason"],
+            "1 while the file or folder cannot be read, or is refused. The log has the details.";
+        FileClashingSeries: Gauge "rankwatch_file_clashing_series" ["path"],
+            "Series of this file that a newer file also claims, and is served for. The log names both.";
+        Files: Gauge "rankwatch_files" ["state"],
+            "Files found: served, empty, superseded, too_old, over_series_limit, faulty, unrecognised or binary.";
+    }
+    "The exporter" {
+        LastScan: Gauge "rankwatch_last_scan_timestamp_seconds" ["root"],
+            "Unix time at which the watched path was last listed with nothing in it hanging.";
+        BuildInfo: Gauge "rankwatch_build_info" ["version"],
+            "Always 1. The label is the version of rankwatch.";
+        ProcessCpu: Counter "process_cpu_seconds_total" [],
+            "User and system CPU time used.";
+        ProcessResidentMemory: Gauge "process_resident_memory_bytes" [],
+            "Resident memory.";
+        ProcessVirtualMemory: Gauge "process_virtual_memory_bytes" [],
+            "Virtual memory.";
+        ProcessOpenFiles: Gauge "process_open_fds" [],
+            "Open file descriptors.";
+        ProcessMaxFiles: Gauge "process_max_fds" [],
+            "Limit on open file descriptors.";
+        ProcessThreads: Gauge "process_threads" [],
+            "Threads in the process.";
+        ProcessStartTime: Gauge "process_start_time_seconds" [],
+            "Unix time at which the process started.";
+    }
+}
+
+/// Prometheus's own labels, and those kept free for formats and findings.
+const OTHER_RESERVED_LABELS: [&str; 10] =
+    ["job", "instance", "le", "quantile", "placement", "mode", "groups", "buffer", "gpu_model", "against"];
+
+/// Whether a label that a user adds to results could collide with one of ours or of Prometheus.
+pub fn is_reserved_label(name: &str) -> bool {
+    let declarations = Metric::ALL.iter().map(|metric| metric.declaration());
+    let mut of_results = declarations.filter(|metric| metric.labels.contains(&"experiment"));
+    OTHER_RESERVED_LABELS.contains(&name) || of_results.any(|metric| metric.labels.contains(&name))
+}

@@ -1,0 +1,46 @@
+//! The catalog of metrics, and the way from records to series. Nothing here knows HTTP.
+
+mod catalog;
+mod process;
+mod reference;
+mod results;
+
+pub use catalog::{Kind, Metric, is_reserved_label};
+pub use process::process_samples;
+pub use reference::reference_page;
+pub use results::{count_series, entry_series, file_count_samples, takes_shared_labels};
+
+use crate::record::Text;
+
+#[derive(Clone, Copy, Debug)]
+pub enum LabelValue<'a> {
+    Text(&'a str),
+    Number(u64),
+}
+
+/// A label without a value is left out.
+pub type Label<'a> = (&'static str, Option<LabelValue<'a>>);
+
+/// Receives series: the labels of what was measured, one more for which aspect of it, and the value.
+pub trait Sink {
+    fn series(&mut self, metric: Metric, subject: &[Label<'_>], aspect: Option<Label<'_>>, value: f64);
+}
+
+/// A series that is made anew for each scrape.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub metric: Metric,
+    pub labels: Vec<(&'static str, Text)>,
+    pub value: f64,
+}
+
+impl Sample {
+    pub fn new(metric: Metric, value: f64) -> Self {
+        Self { metric, labels: Vec::new(), value }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<Text>) -> Self {
+        self.labels.push((name, value.into()));
+        self
+    }
+}
