@@ -22,22 +22,22 @@ columns! {
 }
 
 fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
-    let collective = row.key(BENCHMARK, |row, column| row.spelled(column, collective_name))?;
+    let collective = row.key(BENCHMARK, |row, column| row.keyword(column, collective_name))?;
     let is_barrier = &*collective == "barrier";
     let size_is_per_rank = size_is_per_rank(&collective);
     // Every row lists both types and the operation, but a benchmark uses only its own.
     let (datatype, op) = match &*collective {
         "barrier" => (None, None),
         name if name.contains("reduce") => {
-            (row.spelled(REDUCTION_DATATYPE, mpi_name)?, row.spelled(REDUCTION_OP, mpi_name)?)
+            (row.keyword(REDUCTION_DATATYPE, mpi_name)?, row.keyword(REDUCTION_OP, mpi_name)?)
         }
-        _ => (row.spelled(DATATYPE, mpi_name)?, None),
+        _ => (row.keyword(DATATYPE, mpi_name)?, None),
     };
     let ranks = row.key(RANKS, Row::count)?;
     if ranks == 0 {
         return Err(row.reject(RANKS, "is not a number of ranks"));
     }
-    let (nodes, off_cache) = (row.count(NODES)?, row.spelled(OFF_CACHE, plain_number)?);
+    let (nodes, off_cache) = (row.count(NODES)?, row.keyword(OFF_CACHE, plain_number)?);
     let curve = row.share(Curve { tool: "imb", collective, ranks: Some(ranks), nodes, datatype, op, off_cache });
     let seconds = |column| row.amount(column).map(|time| time.map(|microseconds| microseconds / 1e6));
     Ok(Record::Collective(CollectivePoint {

@@ -39,7 +39,7 @@ fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
         disk_write_bytes_per_second: row.amount(DISK_WRITE)?.map(|megabytes| megabytes * 1e6),
         gpu_samples: row.count::<u64>(SAMPLES)?.map(|samples| samples as f64).into(),
         sample_rate_hertz: row.amount(SAMPLE_RATE)?,
-        clock_state: row.spelled(CLOCK, |state| state.to_lowercase().replace([' ', '-'], "_"))?,
+        clock_state: row.keyword(CLOCK, |state| state.to_lowercase().replace([' ', '-'], "_"))?,
     })))
 }
 

@@ -78,7 +78,7 @@ fn bus_factor(collective: &str) -> Option<fn(f64) -> f64> {
 /// One spelling for all tools: `Bcast` is `broadcast`, `all_reduce` is `allreduce`.
 pub fn collective_name(printed: &str) -> String {
     let lower = printed.to_lowercase();
-    let letters = lower.strip_prefix("mpi_").unwrap_or(&lower).replace(['_', '-', ' '], "");
+    let letters = lower.strip_prefix("mpi_").unwrap_or(&lower).replace(|c: char| !c.is_alphanumeric(), "");
     match letters.as_str() {
         "bcast" => "broadcast".into(),
         "reducescatter" => "reduce_scatter".into(),

@@ -123,11 +123,16 @@ impl<'a> Row<'a> {
     }
 
     pub fn text(&mut self, column: usize) -> Result<Option<Text>, Rejection> {
-        self.spelled(column, str::to_owned)
+        self.spelled(column, |cell| cell.nfc().collect())
     }
 
-    /// The cell in a standard spelling. A column must always be given the same `respell`.
-    pub fn spelled(&mut self, column: usize, respell: fn(&str) -> String) -> Result<Option<Text>, Rejection> {
+    /// One of a few known words, in its standard spelling.
+    pub fn keyword(&mut self, column: usize, respell: fn(&str) -> String) -> Result<Option<Text>, Rejection> {
+        self.spelled(column, |cell| respell(cell.nfkc().collect::<String>().trim_end_matches('.')))
+    }
+
+    /// A column must always be given the same `respell`, since its results are remembered.
+    fn spelled(&mut self, column: usize, respell: impl FnOnce(&str) -> String) -> Result<Option<Text>, Rejection> {
         let cell = self.cell(column);
         self.memo.texts.resize_with(self.header.sources.len(), HashMap::default);
         if let Some(known) = self.memo.texts[column].get(cell) {
@@ -144,7 +149,7 @@ impl<'a> Row<'a> {
         if ["", "nan", "n/a", "#n/a", "[n/a]", "<na>"].iter().any(|absent| cell.eq_ignore_ascii_case(absent)) {
             return Ok(None);
         }
-        let spelled = respell(&cell.nfc().collect::<String>());
+        let spelled = respell(cell);
         let text = (!spelled.is_empty()).then(|| Text::from(spelled));
         self.memo.texts[column].extend(text.clone().map(|text| (cell.into(), text)));
         Ok(text)

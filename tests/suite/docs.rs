@@ -1,0 +1,27 @@
+//! The metric reference says what the program does.
+
+use rankwatch::metrics::{Metric, reference_page};
+
+use crate::support::*;
+
+#[test]
+fn metric_reference_is_current() {
+    let path = project("docs/metrics.md");
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, reference_page()).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == reference_page(),
+        "run UPDATE_DOCS=1 cargo test metric_reference"
+    );
+}
+
+#[test]
+fn series_carry_only_declared_labels() {
+    let scrape = Server::start(&[project("examples/results").to_str().unwrap()]).scrape();
+    for (name, labels) in scrape.0.keys() {
+        let declared =
+            Metric::ALL.iter().map(|metric| metric.declaration()).find(|metric| metric.name == name).unwrap();
+        assert!(labels.keys().all(|label| declared.labels.contains(&&**label)), "{name} {labels:?}");
+    }
+}
