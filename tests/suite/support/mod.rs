@@ -41,7 +41,8 @@ pub fn shared(path: &str) -> Option<PathBuf> {
 /// Says so past the test runner's capture.
 pub fn skip(why: &str) {
     use std::io::Write;
-    writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or("")).unwrap();
+    let line = format!("SKIPPED {}: {why}\n", std::thread::current().name().unwrap_or(""));
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }
 
 /// Waits for another process, whose clock a test cannot set.
