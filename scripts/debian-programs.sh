@@ -3,7 +3,7 @@
 # `need PROGRAM PACKAGE` puts a missing program on the PATH. The package is unpacked under target/
 # because installing it would also start a system service that listens on every interface.
 tools=$PWD/target/debian
-PATH=$PATH:$tools/usr/bin
+PATH=$PATH:/usr/sbin:$tools/usr/bin:$tools/usr/sbin
 
 need() {
   command -v "$1" >/dev/null && return

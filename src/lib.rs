@@ -1,6 +1,7 @@
 //! The parts of the `rankwatch` program, as a library for its tests and benchmarks.
 //!
-//! Each part uses only those before it: `record`, `formats`, `tail`, `results`, `metrics`, `export`, `cli`.
+//! Each part uses only those before it: `record`, `formats`, `tail`, `sensors`, `windows`,
+//! `results`, `metrics`, `export`, `cli`.
 
 pub mod cli;
 pub mod export;
@@ -8,5 +9,7 @@ pub mod formats;
 pub mod metrics;
 pub mod record;
 pub mod results;
+pub mod sensors;
 pub mod tail;
 mod vital;
+pub mod windows;

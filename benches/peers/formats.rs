@@ -92,7 +92,7 @@ fn measure(case: &Case, bytes: usize, path: &Path) -> (f64, f64) {
         rows += 1;
     }
     data::write_old(path, &text);
-    let server = Server::rankwatch(&[path], &[]);
+    let server = Server::rankwatch(&[path]);
     let measured = (text.len() as f64 / 1e6 / server.cpu_seconds(), server.peak_megabytes());
     let expected =
         case.format.map_or("{state=\"unrecognised\"} 1\n".into(), |name| format!("format=\"{name}\"}} {rows}\n"));

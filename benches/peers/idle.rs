@@ -22,7 +22,7 @@ pub fn run(folder: &Path) {
         }
         (0..FILES / per_folder).for_each(|number| data::make_old(&root.join(number.to_string())));
         data::make_old(&root);
-        let server = Server::rankwatch(&[&root], &[]);
+        let server = Server::rankwatch(&[&root]);
         assert!(server.text().contains(&format!("{{state=\"served\"}} {FILES}\n")));
         std::thread::sleep(Duration::from_secs(10));
         let before = server.cpu_seconds();

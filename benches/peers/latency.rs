@@ -13,7 +13,7 @@ pub fn run(folder: &Path) {
     println!("| | Rows already in the file | Median | p99 |\n|---|--:|--:|--:|");
     for rows in [32, 1_000_000] {
         data::write_old(&path, &data::trace(&mut fastrand::Rng::with_seed(3), rows, 2, 16));
-        measure("rankwatch", rows, &Server::rankwatch(&[folder], &[]), &path, 500);
+        measure("rankwatch", rows, &Server::rankwatch(&[folder]), &path, 500);
     }
     data::write_old(&path, data::TRACE_HEADER);
     let mtail = Server::start("/", |port| {

@@ -9,6 +9,7 @@ mod ingest;
 mod latency;
 mod process;
 mod scrape;
+mod sensors;
 
 use std::path::Path;
 
@@ -18,6 +19,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("ingest", ingest::run),
     ("scrape", scrape::run),
     ("latency", latency::run),
+    ("sensors", sensors::run),
     ("formats", formats::run),
     ("idle", idle::run),
 ];

@@ -45,10 +45,10 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn rankwatch(paths: &[&Path], flags: &[&str]) -> Self {
+    pub fn rankwatch(paths: &[&Path]) -> Self {
         Self::start("/-/ready", |port| {
             let mut command = rankwatch();
-            command.arg("serve").args(paths).args(flags).arg(format!("--listen=127.0.0.1:{port}"));
+            command.args(["serve", "--no-sensors"]).args(paths).arg(format!("--listen=127.0.0.1:{port}"));
             command
         })
     }

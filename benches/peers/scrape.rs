@@ -32,7 +32,7 @@ fn compare(folder: &Path, files: usize, rows: usize) {
     let their_memory = peer.peak_megabytes();
     drop(peer);
 
-    let server = Server::rankwatch(&[&results], &[]);
+    let server = Server::rankwatch(&[&results]);
     let (body, _) = server.scrape("gzip");
     assert_eq!(count_results(&unpack(&body)), series);
     println!("{series} series in {files} files; ready in {:.2} s\n", server.seconds_to_ready);

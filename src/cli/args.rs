@@ -1,5 +1,7 @@
 //! The arguments as typed, and their checked forms.
 
+use std::ffi::OsString;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,7 +16,7 @@ use crate::tail::{Excludes, Pattern, Root, Settings};
 
 const DEFAULT_MAX_SERIES: usize = 2_000_000;
 
-/// Turns the result files of training jobs and benchmarks into Prometheus metrics.
+/// Turns the results of training jobs and benchmarks, and live node sensors, into Prometheus metrics.
 #[derive(Parser)]
 #[command(version)]
 pub struct Cli {
@@ -28,10 +30,13 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Follow the paths and serve /metrics
-    Serve(Serve),
+    /// Follow the paths, sample this node, and serve /metrics
+    Serve(Box<Serve>),
     /// Read the paths once and print their metrics
     Dump(Dump),
+    /// Mark a named telemetry window for the nodes that serve with --windows
+    #[command(subcommand)]
+    Window(WindowAction),
 }
 
 #[derive(Args)]
@@ -54,6 +59,75 @@ pub struct Serve {
     /// How often to poll; old files in large trees are polled up to 60 times less often
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = scan_interval)]
     pub scan_interval: Duration,
+
+    #[command(flatten)]
+    pub sensors: Sensors,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sensors")]
+pub struct Sensors {
+    /// Serve result files only
+    #[arg(long)]
+    pub no_sensors: bool,
+
+    /// This node's name [default: the host name]
+    #[arg(long, value_name = "NAME")]
+    pub node: Option<String>,
+
+    /// Record the windows marked in this shared folder, and store them there
+    #[arg(long, value_name = "DIR", conflicts_with = "no_sensors")]
+    pub windows: Option<PathBuf>,
+
+    /// Where procfs is mounted
+    #[arg(long, value_name = "DIR", default_value = "/proc")]
+    pub procfs: PathBuf,
+
+    /// Where sysfs is mounted
+    #[arg(long, value_name = "DIR", default_value = "/sys")]
+    pub sysfs: PathBuf,
+
+    /// The NVML library [default: libnvidia-ml.so.1, if there is one]
+    #[arg(long, value_name = "FILE")]
+    pub nvml_lib: Option<PathBuf>,
+
+    /// chronyd's monitoring port [default: 127.0.0.1:323, if /run/chrony exists]
+    #[arg(long, value_name = "IP:PORT")]
+    pub chrony: Option<SocketAddr>,
+}
+
+#[derive(Subcommand)]
+pub enum WindowAction {
+    /// Open a window
+    Start(Window),
+    /// Close a window
+    Stop(Window),
+    /// Run a command inside a window, passing on signals and its exit status
+    Run {
+        #[command(flatten)]
+        window: Window,
+
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[derive(Args)]
+pub struct Window {
+    /// The window's name, which becomes its `window` label
+    pub name: String,
+
+    /// The folder that the nodes serve with
+    #[arg(long, value_name = "DIR")]
+    pub windows: PathBuf,
+
+    /// The nodes that must record it, as a Slurm host list: 'node[01-04]' [default: any]
+    #[arg(long, value_name = "LIST")]
+    pub nodes: Option<String>,
+
+    /// The nodes that do the work; the others are idle on purpose [default: all]
+    #[arg(long, value_name = "LIST")]
+    pub participants: Option<String>,
 }
 
 #[derive(Args)]

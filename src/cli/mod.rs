@@ -2,8 +2,10 @@
 
 mod args;
 mod dump;
+mod node;
 mod pipeline;
 mod serve;
+mod window;
 
 use std::process::ExitCode;
 
@@ -26,8 +28,9 @@ pub fn main() -> ExitCode {
         tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
     tracing_subscriber::registry().with(log).with(Targets::new().with_target("rankwatch", level)).init();
     let result = match cli.command {
-        Command::Serve(args) => serve::run(args),
+        Command::Serve(args) => serve::run(*args),
         Command::Dump(args) => dump::run(args),
+        Command::Window(action) => window::run(action),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

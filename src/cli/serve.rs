@@ -12,6 +12,7 @@ use tracing::{info, warn};
 
 use super::Pipeline;
 use super::args::Serve;
+use super::node::Node;
 use crate::export::{self, Site};
 use crate::metrics::process_samples;
 use crate::results::FileState;
@@ -40,16 +41,24 @@ pub fn run(args: Serve) -> Result<ExitCode> {
         let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
         info!("listening on http://{}", listener.local_addr()?);
 
-        let site = Arc::new(Site::new(process_samples));
+        let node = Node::start(args.sensors)?;
+        let (sampled, awaited) = (node.clone(), node.clone());
+        let site = Arc::new(Site::new(move || {
+            process_samples().into_iter().chain(sampled.iter().flat_map(Node::samples)).collect()
+        }));
         let events = Follower::start(roots, args.files.settings(args.scan_interval, false), !args.poll)?;
         let (pipeline, published) = (Pipeline::new(args.files.policy()), site.clone());
-        vital::spawn("results", move || publish(&events, pipeline, &published))?;
+        vital::spawn("results", move || {
+            awaited.inspect(|node| node.await_first_samples());
+            publish(&events, pipeline, &published);
+        })?;
 
         let stop = async {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             info!("stopping");
         };
         export::serve(listener, site, stop).await;
+        node.inspect(|node| node.stop());
         Ok(ExitCode::SUCCESS)
     });
     runtime.shutdown_background();

@@ -20,6 +20,7 @@ columns! {
     SAMPLES = Column::number(&["gpu_samples"]).expected();
     SAMPLE_RATE = Column::number(&["gpu_sample_hz"]).expected();
     CLOCK = Column::text(&["clock_offset_state"]).expected();
+    END = Column::text(&["end"]).optional();
 }
 
 /// DCGM writes these, or up to three more, where it has no reading.
@@ -40,6 +41,8 @@ fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
         gpu_samples: row.count::<u64>(SAMPLES)?.map(|samples| samples as f64).into(),
         sample_rate_hertz: row.amount(SAMPLE_RATE)?,
         clock_state: row.keyword(CLOCK, |state| state.to_lowercase().replace([' ', '-'], "_"))?,
+        // In other people's files a column of this name can be anything, such as seconds into a run.
+        end: row.time(END).unwrap_or(None),
     })))
 }
 

@@ -48,6 +48,10 @@ const WINDOW: [&str; 5] = ["experiment", "file", "window", "node", "rank"];
 const POINT: [&str; 10] =
     ["experiment", "file", "tool", "collective", "ranks", "nodes", "datatype", "op", "off_cache", "size_bytes"];
 
+const DEVICE: [&str; 2] = ["node", "device"];
+const PORT: [&str; 4] = ["node", "device", "port", "link"];
+const SENSOR: [&str; 5] = ["node", "sensor", "device", "port", "link"];
+
 /// The labels with one more at their end.
 macro_rules! and {
     ($labels:ident, $extra:literal) => {{
@@ -129,6 +133,114 @@ catalog! {
             "Series of this file that a newer file also claims, and is served for. The log names both.";
         Files: Gauge "rankwatch_files" ["state"],
             "Files found: served, empty, superseded, too_old, over_series_limit, faulty, unrecognised or binary.";
+    }
+    "GPUs" {
+        GpuInfo: Gauge "rankwatch_gpu_info" ["node", "device", "vendor", "model", "pci_bus_id", "index"],
+            "Always 1. The device is the GPU's UUID; its index can change with a reboot.";
+        GpuSmActiveTime: Counter "rankwatch_gpu_sm_active_seconds_total" DEVICE,
+            "Time weighted by the share of multiprocessors that were active. Its rate is the mean activity.";
+        GpuSmActive: Gauge "rankwatch_gpu_sm_active_ratio" DEVICE,
+            "Multiprocessor activity in the latest sample.";
+        GpuSmActivePeak: Gauge "rankwatch_gpu_sm_active_peak_ratio" DEVICE,
+            "Highest multiprocessor activity of any sample in the last 60 s.";
+        GpuTensorActiveTime: Counter "rankwatch_gpu_tensor_active_seconds_total" DEVICE,
+            "Time weighted by tensor core activity. Its rate is the mean activity.";
+        GpuTensorActive: Gauge "rankwatch_gpu_tensor_active_ratio" DEVICE,
+            "Tensor core activity in the latest sample.";
+        GpuTensorActivePeak: Gauge "rankwatch_gpu_tensor_active_peak_ratio" DEVICE,
+            "Highest tensor core activity of any sample in the last 60 s.";
+        GpuUtilizationTime: Counter "rankwatch_gpu_utilization_seconds_total" DEVICE,
+            "Time in which any kernel ran. This coarse figure is not multiprocessor activity.";
+        GpuUtilization: Gauge "rankwatch_gpu_utilization_ratio" DEVICE,
+            "Share of the driver's latest period, up to a second, in which any kernel ran.";
+        GpuEnergy: Counter "rankwatch_gpu_energy_joules_total" DEVICE,
+            "Energy by the GPU's own counter, which on GH200 covers the whole module; else the sum of sampled power.";
+        GpuPower: Gauge "rankwatch_gpu_power_watts" DEVICE,
+            "Power draw in the latest sample; instant where the GPU offers that.";
+        GpuPowerPeak: Gauge "rankwatch_gpu_power_peak_watts" DEVICE,
+            "Highest power draw of any sample in the last 60 s.";
+        GpuPowerLimit: Gauge "rankwatch_gpu_power_limit_watts" DEVICE,
+            "The power limit in force.";
+        GpuMemoryUsed: Gauge "rankwatch_gpu_memory_used_bytes" DEVICE,
+            "Device memory in use.";
+        GpuMemoryPeak: Gauge "rankwatch_gpu_memory_used_peak_bytes" DEVICE,
+            "Most device memory in use in any sample in the last 60 s.";
+        GpuMemorySize: Gauge "rankwatch_gpu_memory_size_bytes" DEVICE,
+            "Device memory installed.";
+        GpuTemperature: Gauge "rankwatch_gpu_temperature_celsius" and!(DEVICE, "place"),
+            "Temperature of the gpu and, on AMD, of its hotspot and memory.";
+        GpuClock: Gauge "rankwatch_gpu_clock_hertz" and!(DEVICE, "clock"),
+            "Frequency of the sm or memory clock.";
+        GpuThrottled: Counter "rankwatch_gpu_throttled_seconds_total" and!(DEVICE, "reason"),
+            "Time in which the clocks were held down for this reason.";
+        GpuNvlinkBytes: Counter "rankwatch_gpu_nvlink_bytes_total" and!(DEVICE, "direction"),
+            "Data over all the GPU's NVLinks: transmit or receive.";
+        GpuPcieBytes: Counter "rankwatch_gpu_pcie_bytes_total" and!(DEVICE, "direction"),
+            "Data over PCIe: transmit or receive.";
+        GpuEccErrors: Counter "rankwatch_gpu_ecc_errors_total" and!(DEVICE, "kind"),
+            "Memory errors since the driver was loaded: corrected or uncorrected.";
+        GpuXidEvents: Counter "rankwatch_gpu_xid_events_total" DEVICE,
+            "Xid errors of any code since rankwatch started. It starts at 0, so an increase shows the first.";
+        GpuXidErrors: Counter "rankwatch_gpu_xid_errors_total" and!(DEVICE, "xid"),
+            "Xid errors of this code since rankwatch started.";
+    }
+    "Fabric" {
+        FabricTransmitted: Counter "rankwatch_fabric_transmit_bytes_total" PORT,
+            "Data sent. The link is infiniband, roce, efa or ethernet, and a node's series add up.";
+        FabricReceived: Counter "rankwatch_fabric_receive_bytes_total" PORT,
+            "Data received.";
+        FabricTransmitPeak: Gauge "rankwatch_fabric_transmit_peak_bytes_per_second" PORT,
+            "Highest sending rate of any sample in the last 60 s.";
+        FabricReceivePeak: Gauge "rankwatch_fabric_receive_peak_bytes_per_second" PORT,
+            "Highest receiving rate of any sample in the last 60 s.";
+        FabricErrors: Counter "rankwatch_fabric_errors_total" and!(PORT, "kind"),
+            "Errors and dropped packets, of the kinds that the device counts.";
+        FabricCongestion: Counter "rankwatch_fabric_congestion_events_total" and!(PORT, "kind"),
+            "Signs of congestion: transmit_wait ticks, ecn_marked packets, cnp_sent and cnp_handled.";
+    }
+    "Disks, host and clock" {
+        DiskWritten: Counter "rankwatch_disk_written_bytes_total" DEVICE,
+            "Data written to the whole disk. Network file systems do not show here.";
+        DiskRead: Counter "rankwatch_disk_read_bytes_total" DEVICE,
+            "Data read from the whole disk.";
+        DiskWritePeak: Gauge "rankwatch_disk_write_peak_bytes_per_second" DEVICE,
+            "Highest write rate of any sample in the last 60 s.";
+        DiskReadPeak: Gauge "rankwatch_disk_read_peak_bytes_per_second" DEVICE,
+            "Highest read rate of any sample in the last 60 s.";
+        DiskBusy: Counter "rankwatch_disk_busy_seconds_total" DEVICE,
+            "Time in which the disk had work.";
+        HostCpuTime: Counter "rankwatch_host_cpu_seconds_total" ["node", "mode"],
+            "Time of all CPUs together, by mode.";
+        HostCpuPeak: Gauge "rankwatch_host_cpu_busy_peak_ratio" ["node"],
+            "Highest share of all CPUs that were busy in any sample in the last 60 s.";
+        HostMemoryUsed: Gauge "rankwatch_host_memory_used_bytes" ["node"],
+            "Memory that is not available to new work.";
+        HostMemoryPeak: Gauge "rankwatch_host_memory_used_peak_bytes" ["node"],
+            "Most memory in use in any sample in the last 60 s.";
+        HostMemorySize: Gauge "rankwatch_host_memory_size_bytes" ["node"],
+            "Memory installed.";
+        ClockState: Gauge "rankwatch_clock_state" ["node", "state"],
+            "1 for the evidence about the clock: observed, synchronization_flag_only or missing.";
+        ClockOffset: Gauge "rankwatch_clock_offset_seconds" ["node", "source"],
+            "How far the clock is ahead of its reference, if chrony or the kernel measured that.";
+        ClockErrorBound: Gauge "rankwatch_clock_max_error_seconds" ["node"],
+            "Upper bound on the clock's error, if there is one.";
+        ClockSynchronized: Gauge "rankwatch_clock_synchronized" ["node"],
+            "1 if a time daemon is keeping the clock right.";
+    }
+    "Sensor health" {
+        SensorUp: Gauge "rankwatch_sensor_up" SENSOR,
+            "0 while the device hangs, fails or is gone. Hardware that was never there is absent.";
+        SensorSamples: Counter "rankwatch_sensor_samples_total" SENSOR,
+            "Samples taken; 10 a second when all is well.";
+        SensorMissedSamples: Counter "rankwatch_sensor_missed_samples_total" SENSOR,
+            "Samples that were due and not taken.";
+        SensorReadTime: Counter "rankwatch_sensor_read_seconds_total" SENSOR,
+            "Time that the samples took to read.";
+        WindowsFolderUp: Gauge "rankwatch_windows_folder_up" ["node"],
+            "0 while the --windows folder cannot be read or written. The log has the cause.";
+        WindowsUnstored: Gauge "rankwatch_windows_unstored" ["node"],
+            "Finished windows that wait in memory to be stored.";
     }
     "The exporter" {
         LastScan: Gauge "rankwatch_last_scan_timestamp_seconds" ["root"],

@@ -4,11 +4,13 @@ mod catalog;
 mod process;
 mod reference;
 mod results;
+mod sensors;
 
 pub use catalog::{Kind, Metric, is_reserved_label};
 pub use process::process_samples;
 pub use reference::reference_page;
 pub use results::{count_series, entry_series, file_count_samples, takes_shared_labels};
+pub use sensors::{sensor_samples, window_samples};
 
 use crate::record::Text;
 
@@ -32,6 +34,17 @@ pub struct Sample {
     pub metric: Metric,
     pub labels: Vec<(&'static str, Text)>,
     pub value: f64,
+}
+
+/// Gathers series as samples.
+impl Sink for Vec<Sample> {
+    fn series(&mut self, metric: Metric, subject: &[Label<'_>], aspect: Option<Label<'_>>, value: f64) {
+        let label = |&(name, value): &Label<'_>| match value? {
+            LabelValue::Text(text) => Some((name, text.into())),
+            LabelValue::Number(number) => Some((name, number.to_string().into())),
+        };
+        self.push(Sample { metric, labels: subject.iter().chain(&aspect).filter_map(label).collect(), value });
+    }
 }
 
 impl Sample {

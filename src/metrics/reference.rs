@@ -12,6 +12,7 @@ label that is not known is absent, never 0 or empty. Everything read from a file
 a rewrite can take it back.
 
 Path captures add their own labels wherever `experiment` stands; see [files](files.md#labels).
+A [window](windows.md) that is still open has no `experiment` or `file`.
 ";
 
 pub fn reference_page() -> String {

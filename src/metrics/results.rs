@@ -98,7 +98,7 @@ fn record_series(record: &Record, sink: &mut impl Sink) {
     }
 }
 
-fn window_series(window: &Window, sink: &mut impl Sink) {
+pub(super) fn window_series(window: &Window, sink: &mut impl Sink) {
     let labels = [text("window", &window.name), text("node", &window.node), number("rank", window.rank)];
     let mut about = About(sink, &labels);
     about.value(Metric::WindowSmActive, window.sm_active);

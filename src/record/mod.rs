@@ -135,6 +135,7 @@ pub struct Window {
     pub gpu_samples: Reading,
     pub sample_rate_hertz: Reading,
     pub clock_state: Option<Text>,
+    pub end: Option<UnixSeconds>,
 }
 
 impl Window {
@@ -177,7 +178,8 @@ pub enum Measurement {
     MemoryPeaks(Text),
     LayoutStep(Text),
     Timers,
-    Window(Text),
+    /// With its node where the time is stated: nodes store their rows on their own.
+    Window(Text, Option<Text>),
     Curve(Arc<Curve>),
 }
 
@@ -200,7 +202,7 @@ impl Record {
             Self::MemoryPeak(peak) => Measurement::MemoryPeaks(peak.config.clone()),
             Self::LayoutStep(step) => Measurement::LayoutStep(step.config.clone()),
             Self::Timer(_) | Self::Transfer(_) => Measurement::Timers,
-            Self::Window(window) => Measurement::Window(window.name.clone()),
+            Self::Window(window) => Measurement::Window(window.name.clone(), window.end.map(|_| window.node.clone())),
             Self::Collective(point) => Measurement::Curve(point.curve.clone()),
         }
     }
@@ -209,6 +211,7 @@ impl Record {
     pub fn measured(&self) -> Option<UnixSeconds> {
         match self {
             Self::Collective(point) => point.measured,
+            Self::Window(window) => window.end,
             _ => None,
         }
     }

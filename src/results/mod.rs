@@ -5,6 +5,7 @@ mod entry;
 mod layouts;
 mod log;
 mod member;
+mod rosters;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -20,6 +21,7 @@ use crate::tail::{Origin, Report};
 use budget::Budget;
 use layouts::Layouts;
 use log::Log;
+use rosters::Rosters;
 use source::Source;
 
 #[derive(Clone, Copy)]
@@ -41,6 +43,7 @@ pub struct Results {
     expiries: BTreeSet<(i64, Arc<Labels>)>,
     budget: Budget,
     layouts: Layouts,
+    rosters: Rosters,
     /// By the path that loses them.
     clashing_series: HashMap<Text, usize>,
     file_counts: BTreeMap<FileState, usize>,
@@ -64,6 +67,7 @@ impl Results {
             expiries: BTreeSet::new(),
             budget: Budget::new(policy.max_series),
             layouts: Layouts::default(),
+            rosters: Rosters::default(),
             clashing_series: HashMap::default(),
             file_counts: FileState::ALL.map(|state| (state, 0)).into(),
             log: Log::default(),
@@ -86,6 +90,10 @@ impl Results {
         ways.sort_by(|a, b| a.origin.precedence.cmp(&b.origin.precedence));
         let after = ways.first().cloned();
         self.log.report(before.as_ref(), after.as_ref());
+        for path in self.rosters.replace(before.as_ref(), after.as_ref()) {
+            let affected = self.labels_of(&path);
+            self.changed.extend(affected);
+        }
 
         let labels = after.as_ref().map(|report| Labels::of_file(&report.origin));
         if let Some(old) =
@@ -103,6 +111,11 @@ impl Results {
         let labels = self.sources.get_key_value(&labels).map_or_else(|| Arc::new(labels), |(known, _)| known.clone());
         self.changed.insert(labels.clone());
         self.sources.entry(labels).or_default()
+    }
+
+    fn labels_of(&self, path: &Text) -> Option<Arc<Labels>> {
+        let labels = Labels::of_file(&self.reports.get(path)?.first()?.origin);
+        Some(self.sources.get_key_value(&labels)?.0.clone())
     }
 
     pub fn file_counts(&self) -> &BTreeMap<FileState, usize> {
@@ -128,12 +141,11 @@ impl Results {
             if self.policy.max_age.is_some() {
                 expiry(source).map(|expiry| self.expiries.remove(&expiry));
             }
-            source.select(oldest, self.policy.count_series, &mut self.budget);
+            source.select(oldest, self.policy.count_series, &self.rosters, &mut self.budget);
             self.expiries.extend(self.policy.max_age.and_then(|_| expiry(source)));
         }
         for path in self.budget.settle() {
-            let labels = self.reports.get(&path).map(|ways| Labels::of_file(&ways[0].origin));
-            changed.extend(labels.and_then(|labels| Some(self.sources.get_key_value(&labels)?.0.clone())));
+            changed.extend(self.labels_of(&path));
         }
         self.log.series_limit(self.budget.left_out(), self.policy.max_series);
 

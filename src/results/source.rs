@@ -11,6 +11,7 @@ use super::budget::Budget;
 use super::entry::{Entry, FileState};
 use super::layouts::{self, LayoutKey, Layouts};
 use super::member::{Age, Member, SeriesCounter};
+use super::rosters::Rosters;
 use crate::record::{Measurement, Text, UnixSeconds};
 use crate::tail::Report;
 
@@ -60,10 +61,11 @@ impl Source {
     }
 
     /// Finds the current part of each file, and applies for room for it.
-    pub fn select(&mut self, oldest: f64, count_series: SeriesCounter, budget: &mut Budget) {
+    pub fn select(&mut self, oldest: f64, count_series: SeriesCounter, rosters: &Rosters, budget: &mut Budget) {
         self.members.iter_mut().for_each(|member| member.digest(count_series));
         let (wanted, has_rivals) = self.newest_runs();
         for (member, mut wanted) in self.members.iter_mut().zip(wanted) {
+            wanted.retain(|measurement, _| !rosters.overrules(&member.report.origin, measurement));
             let count = wanted.len();
             wanted.retain(|_, measured| member.time_of(*measured) >= oldest);
             (member.has_expired, member.clash) = (wanted.len() < count, None);

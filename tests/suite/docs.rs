@@ -18,7 +18,16 @@ fn metric_reference_is_current() {
 
 #[test]
 fn series_carry_only_declared_labels() {
-    let scrape = Server::start(&[project("examples/results").to_str().unwrap()]).scrape();
+    let node = FakeNode::new();
+    node.gpu(0, "gpm=1 xid=31");
+    node.port(
+        "mlx5_0",
+        "InfiniBand",
+        &[("counters/port_xmit_data", 1), ("counters/port_rcv_data", 1), ("counters/link_downed", 1)],
+    );
+    let server = node.serve(&[project("examples/results").to_str().unwrap()]);
+    let scrape = server.scrape_when("GPM", |scrape| scrape.has("gpu_sm_active_ratio"));
+    assert_promtool_accepts(&server.text());
     for (name, labels) in scrape.0.keys() {
         let declared =
             Metric::ALL.iter().map(|metric| metric.declaration()).find(|metric| metric.name == name).unwrap();

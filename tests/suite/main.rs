@@ -3,11 +3,14 @@
 mod bad_input;
 mod docs;
 mod formats;
+mod gpus;
 mod limits;
 mod model;
 mod paths;
 mod prometheus;
+mod sensors;
 mod serving;
 mod support;
 mod tables;
 mod tailing;
+mod windows;

@@ -1,4 +1,5 @@
 use std::io::Read;
+use std::net::UdpSocket;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -137,6 +138,11 @@ impl Server {
     }
 
     pub fn launch(mut command: Command, args: &[&str]) -> Self {
+        // Never the machine's own chronyd: unless the test has one, a port of ours that answers nothing.
+        static SILENT: std::sync::LazyLock<UdpSocket> =
+            std::sync::LazyLock::new(|| UdpSocket::bind("127.0.0.1:0").unwrap());
+        let silent = format!("--chrony={}", SILENT.local_addr().unwrap());
+        let args = args.iter().copied().chain((!args.contains(&"--chrony")).then_some(&*silent));
         let process = Process::start(command.args(["serve", "--listen", "127.0.0.1:0"]).args(args));
         Self { address: process.address_after("listening on"), process }
     }

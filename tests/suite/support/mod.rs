@@ -1,6 +1,7 @@
 //! Helpers that the tests share.
 
 mod binary;
+mod node;
 mod prometheus;
 mod scrape;
 mod simulation;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use binary::*;
+pub use node::*;
 pub use prometheus::*;
 pub use scrape::*;
 pub use simulation::*;
@@ -56,6 +58,12 @@ pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
         assert!(Instant::now() < deadline, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+/// For values that depend on how the processes were scheduled.
+#[track_caller]
+pub fn assert_within(found: f64, expected: std::ops::RangeInclusive<f64>) {
+    assert!(expected.contains(&found), "found {found}, expected {expected:?}");
 }
 
 #[track_caller]

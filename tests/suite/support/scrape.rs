@@ -46,6 +46,10 @@ impl Scrape {
         self.select(selector).into_iter().map(|(_, value)| value).collect()
     }
 
+    pub fn has(&self, selector: &str) -> bool {
+        !self.select(selector).is_empty()
+    }
+
     #[track_caller]
     pub fn one(&self, selector: &str) -> f64 {
         let found = self.select(selector);

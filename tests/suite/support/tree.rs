@@ -38,6 +38,13 @@ impl Tree {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// In one step, as the kernel's files change.
+    pub fn replace(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        self.write("../replacement", content);
+        fs::rename(self.path("../replacement"), self.path(name)).unwrap();
+    }
+
     pub fn write_aged(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>, seconds: u64) {
         self.write(&name, content);
         self.set_modified(name, SystemTime::now() - Duration::from_secs(seconds));

@@ -1,0 +1,68 @@
+//! NVIDIA GPUs, through NVML loaded at run time.
+
+mod activity;
+mod calls;
+mod gpu;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use nvml_wrapper::Nvml;
+use nvml_wrapper::error::NvmlError;
+
+use super::measure::DeviceId;
+use super::sampler::{Failure, Launcher};
+use gpu::Gpu;
+
+const SENSOR: &str = "nvidia";
+
+/// One NVML for all GPUs. It is shut down when the last of them fails, so that it starts afresh.
+struct Driver {
+    library: Option<PathBuf>,
+    loaded: Mutex<Weak<Nvml>>,
+}
+
+impl Driver {
+    fn open(&self) -> Result<Arc<Nvml>, Failure> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(nvml) = loaded.upgrade() {
+            return Ok(nvml);
+        }
+        let result = match &self.library {
+            Some(path) => Nvml::builder().lib_path(path.as_os_str()).init(),
+            None => Nvml::init(),
+        };
+        let nvml = Arc::new(result.map_err(|error| match (&error, &self.library) {
+            // Nodes without a GPU often share their image, and its library, with those that have one.
+            (NvmlError::LibloadingError(_) | NvmlError::DriverNotLoaded, None) => Failure::Absent,
+            _ => Failure::Broken(format!("cannot start NVML: {:#}", anyhow::Error::new(error))),
+        })?);
+        *loaded = Arc::downgrade(&nvml);
+        Ok(nvml)
+    }
+}
+
+impl From<NvmlError> for Failure {
+    fn from(error: NvmlError) -> Self {
+        match error {
+            // A GPU that belongs to another job's cgroup.
+            NvmlError::NoPermission => Self::Absent,
+            error => Self::Broken(error.to_string()),
+        }
+    }
+}
+
+pub fn start(launcher: &Launcher) {
+    let driver = Arc::new(Driver { library: launcher.settings.nvml_lib.clone(), loaded: Mutex::default() });
+    launcher.search(SENSOR, move |launcher| {
+        let nvml = driver.open()?;
+        // Each GPU finds out its own identity, since asking can hang.
+        for index in 0..nvml.device_count()? {
+            let (driver, mut first, mut gpu) = (driver.clone(), Some(nvml.clone()), Gpu::new(index));
+            launcher.sample(DeviceId::named(SENSOR, &format!("index-{index}")), move |sampler| {
+                gpu.sample(sampler, &*first.take().map_or_else(|| driver.open(), Ok)?)
+            });
+        }
+        Ok(())
+    });
+}

@@ -1,0 +1,68 @@
+//! Reads of the small files in sysfs and procfs. Each is opened anew, so that a replaced device is seen.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use super::retry::Retry;
+
+/// Reads a whole file into a buffer that is used again.
+pub fn read_into<'a>(path: &Path, buffer: &'a mut String) -> io::Result<&'a str> {
+    buffer.clear();
+    // `take` hides the file's type, which saves the `fstat` and `lseek` that ask for a size it does not have.
+    File::open(path)?.take(u64::MAX).read_to_string(buffer)?;
+    Ok(buffer)
+}
+
+/// The start of a file, in one read.
+pub fn read_start<'a>(path: &Path, buffer: &'a mut [u8]) -> io::Result<&'a str> {
+    let count = File::open(path)?.read(buffer)?;
+    std::str::from_utf8(&buffer[..count]).map_err(io::Error::other)
+}
+
+pub fn text(path: &Path) -> Option<String> {
+    Some(read_start(path, &mut [0; 512]).ok()?.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+pub fn number(path: &Path) -> io::Result<u64> {
+    match read_start(path, &mut [0; 32])?.trim() {
+        // Old kernels say `N/A (no PMA)` where new ones refuse the read.
+        text if text.starts_with("N/A") => Err(io::ErrorKind::Unsupported.into()),
+        // All ones is what a device that fell off the bus reads as.
+        text => text.parse().ok().filter(|&number| number != u64::MAX).ok_or_else(|| not_a_number(path)),
+    }
+}
+
+pub fn not_a_number(path: &Path) -> io::Error {
+    io::Error::other(format!("{} does not hold the expected numbers", path.display()))
+}
+
+/// The names in a folder, in order; none if it is not there.
+pub fn names(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+/// A file with one number that a device may or may not offer. Its failure costs only itself.
+pub struct Attribute {
+    path: PathBuf,
+    retry: Retry,
+}
+
+impl Attribute {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, retry: Retry::default() }
+    }
+
+    pub fn read(&mut self, now: Instant) -> Option<u64> {
+        self.retry.attempt(now, || number(&self.path))?.ok()
+    }
+
+    /// The number in a unit of which `per_unit` make one.
+    pub fn scaled(&mut self, now: Instant, per_unit: f64) -> Option<f64> {
+        self.read(now).map(|number| number as f64 / per_unit)
+    }
+}
