@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::Settings;
 use super::measure::{Aspect, DeviceId, Measures, Quantity};
 use super::sampler::{Ended, Launcher, Sampler};
-use super::sysfs::read_into;
+use super::sysfs::ProcTable;
 
 const SENSOR: &str = "disk";
 const SECTOR_BYTES: f64 = 512.0;
@@ -18,8 +18,8 @@ pub fn start(launcher: &Launcher) {
 }
 
 fn sample(sampler: &mut Sampler, settings: &Settings) -> Ended {
-    let path = settings.procfs.join("diskstats");
-    let (mut buffer, mut known) = (String::new(), HashMap::<String, Option<Arc<DeviceId>>>::default());
+    let mut table = ProcTable::new(settings.procfs.join("diskstats"));
+    let mut known = HashMap::<String, Option<Arc<DeviceId>>>::default();
     loop {
         sampler.wait()?;
         let read_disk = |line: &str| {
@@ -40,7 +40,7 @@ fn sample(sampler: &mut Sampler, settings: &Settings) -> Ended {
             measures.count(Quantity::DiskBusy, Aspect::Only, busy, 1e-3);
             Some((id, measures))
         };
-        let readings: Vec<_> = read_into(&path, &mut buffer)?.lines().filter_map(read_disk).collect();
+        let readings: Vec<_> = table.read(usize::MAX)?.lines().filter_map(read_disk).collect();
         sampler.post(&readings);
     }
 }

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::Settings;
 use super::measure::{Aspect, DeviceId, Measures, Quantity};
 use super::sampler::{Ended, Launcher, Sampler};
-use super::sysfs::{self, read_into};
+use super::sysfs::{self, ProcTable};
 
 const SENSOR: &str = "ethernet";
-const CHOOSE_EVERY: Duration = Duration::from_secs(5);
+const CHOOSE_EVERY: Duration = Duration::from_secs(15);
 
 /// By their column in the file.
 const ERRORS: [(usize, &str); 4] =
@@ -22,12 +22,12 @@ pub fn start(launcher: &Launcher) {
 }
 
 fn sample(sampler: &mut Sampler, settings: &Settings) -> Ended {
-    let (path, class) = (settings.procfs.join("net/dev"), settings.sysfs.join("class/net"));
-    let (mut buffer, mut chosen) = (String::new(), Vec::new());
+    let (mut table, class) = (ProcTable::new(settings.procfs.join("net/dev")), settings.sysfs.join("class/net"));
+    let mut chosen = Vec::new();
     let mut choose_at = Instant::now();
     loop {
         let now = sampler.wait()?;
-        let text = read_into(&path, &mut buffer)?;
+        let text = table.read(usize::MAX)?;
         let interfaces = || text.lines().filter_map(|line| line.trim_start().rsplit_once(':'));
         if choose_at <= now && !text.is_empty() {
             chosen = choose(&interfaces().map(|(name, _)| name).collect::<Vec<_>>(), &class);

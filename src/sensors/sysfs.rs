@@ -1,22 +1,53 @@
-//! Reads of the small files in sysfs and procfs. Each is opened anew, so that a replaced device is seen.
+//! Reads of the small files in sysfs and procfs.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use super::retry::Retry;
 
-/// Reads a whole file into a buffer that is used again.
-pub fn read_into<'a>(path: &Path, buffer: &'a mut String) -> io::Result<&'a str> {
-    buffer.clear();
-    // `take` hides the file's type, which saves the `fstat` and `lseek` that ask for a size it does not have.
-    File::open(path)?.take(u64::MAX).read_to_string(buffer)?;
-    Ok(buffer)
+/// A table in procfs, kept open: looking its path up again costs as much as reading it.
+pub struct ProcTable {
+    path: PathBuf,
+    file: Option<File>,
+    buffer: Vec<u8>,
 }
 
-/// The start of a file, in one read.
-pub fn read_start<'a>(path: &Path, buffer: &'a mut [u8]) -> io::Result<&'a str> {
+impl ProcTable {
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, file: None, buffer: vec![0; 4096] }
+    }
+
+    /// At least the first `wanted` bytes, or all there are.
+    pub fn read(&mut self, wanted: usize) -> io::Result<&str> {
+        let (file, is_live) = match self.file.take() {
+            Some(file) => (file, true),
+            None => {
+                let file = File::open(&self.path)?;
+                // A copy of procfs on a disk is changed by replacing its files.
+                let is_live = rustix::fs::fstatfs(&file)?.f_type == rustix::fs::PROC_SUPER_MAGIC;
+                (file, is_live)
+            }
+        };
+        let mut length = 0;
+        while length < wanted {
+            if length == self.buffer.len() {
+                self.buffer.resize(2 * length, 0);
+            }
+            match file.read_at(&mut self.buffer[length..], length as u64)? {
+                0 => break,
+                count => length += count,
+            }
+        }
+        self.file = is_live.then_some(file);
+        std::str::from_utf8(&self.buffer[..length]).map_err(io::Error::other)
+    }
+}
+
+/// The start of a file. It is opened anew each time, so that a replaced device is seen.
+fn read_start<'a>(path: &Path, buffer: &'a mut [u8]) -> io::Result<&'a str> {
     let count = File::open(path)?.read(buffer)?;
     std::str::from_utf8(&buffer[..count]).map_err(io::Error::other)
 }
