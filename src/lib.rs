@@ -1,10 +1,11 @@
 //! The parts of the `rankwatch` program, as a library for its tests and benchmarks.
 //!
 //! Each part uses only those before it: `record`, `formats`, `tail`, `sensors`, `windows`,
-//! `results`, `metrics`, `export`, `cli`.
+//! `results`, `findings`, `metrics`, `export`, `cli`.
 
 pub mod cli;
 pub mod export;
+pub mod findings;
 pub mod formats;
 pub mod metrics;
 pub mod record;

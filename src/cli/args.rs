@@ -1,20 +1,15 @@
-//! The arguments as typed, and their checked forms.
+//! The arguments as typed.
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
 use clap::{Args, Parser, Subcommand};
-use jiff::{Span, SpanRelativeTo};
 
-use crate::metrics::{count_series, is_reserved_label};
-use crate::record::Facts;
-use crate::results::Policy;
-use crate::tail::{Excludes, Pattern, Root, Settings};
+use super::quantities::{duration, scan_interval, size};
 
-const DEFAULT_MAX_SERIES: usize = 2_000_000;
+pub const DEFAULT_MAX_SERIES: usize = 2_000_000;
 
 /// Turns the results of training jobs and benchmarks, and live node sensors, into Prometheus metrics.
 #[derive(Parser)]
@@ -34,6 +29,10 @@ pub enum Command {
     Serve(Box<Serve>),
     /// Read the paths once and print their metrics
     Dump(Dump),
+    /// Report what was read, what was left out, and the findings
+    ///
+    /// Exits 0 if all is well, 1 if there are findings, and 2 if it could not judge.
+    Check(Check),
     /// Mark a named telemetry window for the nodes that serve with --windows
     #[command(subcommand)]
     Window(WindowAction),
@@ -141,7 +140,29 @@ pub struct Dump {
 }
 
 #[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub input: Dump,
+
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+
+    /// Mark each layout as fitting in this much device memory or not, such as 80GiB
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub memory_limit: Option<f64>,
+}
+
+#[derive(Args)]
 pub struct Files {
+    /// YAML with facts about files, your own tables, and thresholds
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// Compare with these files, or with this {run}, instead of with earlier runs; may be repeated
+    #[arg(long, value_name = "PATH|RUN")]
+    pub baseline: Vec<String>,
+
     /// Skip files and folders whose name or path matches; may be repeated
     #[arg(long, value_name = "GLOB")]
     pub exclude: Vec<String>,
@@ -153,48 +174,4 @@ pub struct Files {
     /// Leave out the oldest files once results have more series than this
     #[arg(long, value_name = "COUNT", default_value_t = DEFAULT_MAX_SERIES)]
     pub max_series: usize,
-}
-
-impl Files {
-    pub fn roots(&self, paths: &[PathBuf]) -> Result<Vec<Root>> {
-        let excludes = Excludes::new(&self.exclude)?;
-        let root =
-            |path: &PathBuf| Root::new(path, pattern(path).with_context(|| path.display().to_string())?, &excludes);
-        paths.iter().map(root).collect()
-    }
-
-    pub fn policy(&self) -> Policy {
-        Policy { max_age: self.max_age, max_series: self.max_series, count_series }
-    }
-
-    pub fn settings(&self, scan_interval: Duration, reads_once: bool) -> Settings {
-        // Earlier runs in a file are records but not series, so a low limit must not refuse the file.
-        Settings { scan_interval, max_records: self.max_series.max(DEFAULT_MAX_SERIES), reads_once }
-    }
-}
-
-fn pattern(path: &Path) -> Result<Pattern> {
-    if !Pattern::has_wildcards(path) || path.exists() {
-        return Ok(Pattern::plain(path));
-    }
-    let pattern = Pattern::parse(path)?;
-    let is_label = |name: &&str| Facts::default().named(name).is_none();
-    match pattern.capture_names().filter(is_label).find(|name| is_reserved_label(name)) {
-        Some("job") => {
-            bail!("the label job belongs to Prometheus; use {{slurm_job_id}}, or {{run}} for repeats of one job")
-        }
-        Some(name) => bail!("the label {name} is taken; use another name, such as {{path_{name}}}"),
-        None => Ok(pattern.clone()),
-    }
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    let span: Span = text.parse().ok().context("write it with a unit, such as 500ms, 90s, 12h or 30d")?;
-    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok().context("use weeks or smaller units")?;
-    Duration::try_from(duration).ok().filter(|duration| !duration.is_zero()).context("it must be above zero")
-}
-
-fn scan_interval(text: &str) -> Result<Duration> {
-    let allowed = Duration::from_millis(1)..=Duration::from_secs(86_400);
-    Some(duration(text)?).filter(|interval| allowed.contains(interval)).context("it must be from 1ms to 1d")
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::export::{Snapshot, Store};
+use crate::findings::{Findings, Thresholds};
 use crate::metrics::{Metric, Sample, file_count_samples};
 use crate::record::Text;
 use crate::results::{Policy, Results};
@@ -10,16 +11,19 @@ use crate::tail::{Event, Now};
 
 pub struct Pipeline {
     pub results: Results,
-    store: Store,
+    findings: Findings,
+    /// One for each of the two, since both have entries under the same labels.
+    stores: [Store; 2],
     last_scans: BTreeMap<Text, f64>,
     pub has_first_scan: bool,
 }
 
 impl Pipeline {
-    pub fn new(policy: Policy) -> Self {
+    pub fn new(policy: Policy, thresholds: Thresholds) -> Self {
         Self {
             results: Results::new(policy),
-            store: Store::default(),
+            findings: Findings::new(thresholds),
+            stores: Default::default(),
             last_scans: BTreeMap::new(),
             has_first_scan: false,
         }
@@ -36,8 +40,11 @@ impl Pipeline {
 
     /// What follows from the files, the settings and the time, and from nothing else.
     pub fn snapshot(&mut self, now: Now) -> Snapshot {
-        self.store.apply(self.results.updates(now.unix_seconds()));
-        self.store.snapshot(file_count_samples(self.results.file_counts()))
+        let [results, findings] = &mut self.stores;
+        let updates = self.results.updates(now.unix_seconds());
+        findings.apply(self.findings.updates(&self.results, &updates, now.unix_seconds()));
+        results.apply(updates);
+        Snapshot::new(&[results, findings], file_count_samples(self.results.file_counts()))
     }
 
     pub fn scan_samples(&self) -> impl Iterator<Item = Sample> {

@@ -13,6 +13,7 @@ use tracing::{info, warn};
 use super::Pipeline;
 use super::args::Serve;
 use super::node::Node;
+use super::plan::Plan;
 use crate::export::{self, Site};
 use crate::metrics::process_samples;
 use crate::results::FileState;
@@ -32,7 +33,7 @@ const MAX_BATCH: usize = 4096;
 const HTTP_THREADS: usize = 4;
 
 pub fn run(args: Serve) -> Result<ExitCode> {
-    let roots = args.files.roots(&args.paths)?;
+    let Plan { roots, settings, pipeline } = Plan::new(&args.paths, args.files, Some(args.scan_interval))?;
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(HTTP_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let served = runtime.block_on(async {
@@ -46,8 +47,8 @@ pub fn run(args: Serve) -> Result<ExitCode> {
         let site = Arc::new(Site::new(move || {
             process_samples().into_iter().chain(sampled.iter().flat_map(Node::samples)).collect()
         }));
-        let events = Follower::start(roots, args.files.settings(args.scan_interval, false), !args.poll)?;
-        let (pipeline, published) = (Pipeline::new(args.files.policy()), site.clone());
+        let events = Follower::start(roots, settings, !args.poll)?;
+        let published = site.clone();
         vital::spawn("results", move || {
             awaited.inspect(|node| node.await_first_samples());
             publish(&events, pipeline, &published);

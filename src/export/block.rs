@@ -4,33 +4,46 @@ use std::sync::{Arc, OnceLock};
 
 use super::gzip::Piece;
 use super::text::write_entry;
-use crate::metrics::{Label, Metric, Sink, entry_series};
+use crate::metrics::{Label, MAX_USER_GAUGES, Metric, Sink, entry_series};
 use crate::results::{Entry, Labels};
+
+/// One bit for each metric.
+#[derive(Clone, Copy, Default)]
+struct MetricSet([u64; 4]);
+
+const _: () = assert!(Metric::BUILT_IN.len() + MAX_USER_GAUGES <= 256);
+
+impl MetricSet {
+    fn has(&self, metric: Metric) -> bool {
+        self.0[metric.position() / 64] >> (metric.position() % 64) & 1 == 1
+    }
+
+    /// How many of its metrics come before that position.
+    fn count_before(&self, position: usize) -> usize {
+        let below =
+            |(word, bits): (usize, &u64)| bits & !u64::MAX.unbounded_shl(position.saturating_sub(64 * word) as u32);
+        self.0.iter().enumerate().map(below).map(|bits| bits.count_ones() as usize).sum()
+    }
+}
 
 #[derive(Clone)]
 pub struct Item {
     pub labels: Arc<Labels>,
     pub entry: Entry,
-    /// One bit for each metric that the entry has series of.
-    metrics: u128,
+    metrics: MetricSet,
     pub series: usize,
-}
-
-const _: () = assert!(Metric::ALL.len() <= u128::BITS as usize);
-
-fn bit(metric: Metric) -> u128 {
-    1 << metric as u8
 }
 
 impl Item {
     pub fn new(labels: Arc<Labels>, entry: Entry) -> Self {
-        struct Census(u128, usize);
+        struct Census(MetricSet, usize);
         impl Sink for Census {
             fn series(&mut self, metric: Metric, _: &[Label<'_>], _: Option<Label<'_>>, _: f64) {
-                *self = Self(self.0 | bit(metric), self.1 + 1);
+                self.0.0[metric.position() / 64] |= 1 << (metric.position() % 64);
+                self.1 += 1;
             }
         }
-        let mut census = Census(0, 0);
+        let mut census = Census(MetricSet::default(), 0);
         entry_series(&entry, &mut census);
         Self { labels, entry, metrics: census.0, series: census.1 }
     }
@@ -38,24 +51,29 @@ impl Item {
 
 pub struct Block {
     pub items: Vec<Item>,
-    metrics: u128,
-    /// One for each bit of `metrics`, made by the first scrape that needs it.
+    metrics: MetricSet,
+    /// One for each of `metrics`, made by the first scrape that needs it.
     pieces: Box<[OnceLock<Piece>]>,
 }
 
 impl Block {
     pub fn new(mut items: Vec<Item>) -> Self {
         items.shrink_to_fit();
-        let metrics = items.iter().fold(0, |all, item| all | item.metrics);
-        Self { items, metrics, pieces: (0..metrics.count_ones()).map(|_| OnceLock::new()).collect() }
+        let metrics =
+            MetricSet(std::array::from_fn(|word| items.iter().fold(0, |all, item| all | item.metrics.0[word])));
+        Self {
+            items,
+            metrics,
+            pieces: (0..metrics.count_before(usize::from(u16::MAX))).map(|_| OnceLock::new()).collect(),
+        }
     }
 
     pub fn has(&self, metric: Metric) -> bool {
-        self.metrics & bit(metric) != 0
+        self.metrics.has(metric)
     }
 
     pub fn write(&self, metric: Metric, out: &mut Vec<u8>) {
-        for item in self.items.iter().filter(|item| item.metrics & bit(metric) != 0) {
+        for item in self.items.iter().filter(|item| item.metrics.has(metric)) {
             write_entry(metric, &item.labels, &item.entry, out);
         }
     }
@@ -63,7 +81,7 @@ impl Block {
     /// The block must have the metric. `scratch` is left holding any text that had to be made.
     pub fn piece(&self, metric: Metric, scratch: &mut Vec<u8>) -> &Piece {
         scratch.clear();
-        self.pieces[(self.metrics & (bit(metric) - 1)).count_ones() as usize].get_or_init(|| {
+        self.pieces[self.metrics.count_before(metric.position())].get_or_init(|| {
             self.write(metric, scratch);
             Piece::new(scratch)
         })

@@ -21,8 +21,8 @@ pub struct Exposition {
     snapshot: Arc<Snapshot>,
     samples: Peekable<std::vec::IntoIter<Sample>>,
     dialect: Dialect,
-    /// The metrics still to write, and the next block of the first. Absent once the ending is written.
-    metrics: Option<&'static [Metric]>,
+    /// The metrics still to write, the next one last, and its next block. Absent once the ending is written.
+    metrics: Option<Vec<Metric>>,
     block: usize,
     has_heading: bool,
     /// Plain text that has not been handed out or compressed yet.
@@ -54,7 +54,7 @@ impl Exposition {
             let mut out = Vec::new();
             Gzip { stream: Stream::start(&mut out), out, scratch: Vec::new() }
         });
-        let (samples, metrics) = (live.into_iter().peekable(), Some(Metric::ALL));
+        let (samples, metrics) = (live.into_iter().peekable(), Some(Metric::all().into_iter().rev().collect()));
         Self { snapshot, samples, dialect, metrics, block: 0, has_heading: false, text: Vec::new(), gzip }
     }
 
@@ -105,12 +105,12 @@ impl Iterator for Exposition {
     fn next(&mut self) -> Option<Vec<u8>> {
         let mut work = 0;
         while work < PART_BYTES {
-            let Some((&metric, later)) = self.metrics?.split_first() else { return Some(self.end()) };
+            let Some(&metric) = self.metrics.as_ref()?.last() else { return Some(self.end()) };
             if let Some(bytes) = self.write_block(metric) {
                 work += bytes;
             } else {
                 self.end_metric(metric);
-                self.metrics = Some(later);
+                self.metrics.as_mut()?.pop();
             }
         }
         let part = self.gzip.as_mut().map_or(&mut self.text, |gzip| &mut gzip.out);

@@ -4,6 +4,7 @@ mod block;
 mod exposition;
 mod gzip;
 mod negotiate;
+pub mod report;
 mod routes;
 mod server;
 mod store;

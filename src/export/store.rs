@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::block::{Block, Item};
 use crate::metrics::Sample;
-use crate::results::Update;
+use crate::results::{Entry, Labels, Update};
 
 /// Smaller blocks make a scattered change cheaper, and compress worse and slower.
 const BLOCK_SERIES: usize = 600;
@@ -14,6 +14,16 @@ const BLOCK_SERIES: usize = 600;
 pub struct Snapshot {
     pub(super) blocks: Vec<Arc<Block>>,
     pub samples: Vec<Sample>,
+}
+
+impl Snapshot {
+    pub fn new(stores: &[&Store], samples: Vec<Sample>) -> Self {
+        Self { blocks: stores.iter().flat_map(|store| store.blocks.iter().cloned()).collect(), samples }
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&Arc<Labels>, &Entry)> {
+        self.blocks.iter().flat_map(|block| &block.items).map(|item| (&item.labels, &item.entry))
+    }
 }
 
 #[derive(Default)]
@@ -30,10 +40,6 @@ struct Edit {
 }
 
 impl Store {
-    pub fn snapshot(&self, samples: Vec<Sample>) -> Snapshot {
-        Snapshot { blocks: self.blocks.clone(), samples }
-    }
-
     /// No two updates may have the same labels.
     pub fn apply(&mut self, mut updates: Vec<Update>) {
         updates.sort_unstable_by(|a, b| a.labels.cmp(&b.labels));
@@ -92,10 +98,12 @@ impl Store {
     }
 
     fn add_blocks(&mut self, items: &mut Vec<Item>) {
-        let mut left: usize = items.iter().map(|item| item.series).sum();
+        // Entries without series take room too.
+        let weight = |item: &Item| item.series.max(1);
+        let mut left: usize = items.iter().map(weight).sum();
         let (mut block, mut series) = (Vec::new(), 0);
         for item in items.drain(..) {
-            (series, left) = (series + item.series, left - item.series);
+            (series, left) = (series + weight(&item), left - weight(&item));
             block.push(item);
             if series >= BLOCK_SERIES && left >= BLOCK_SERIES / 2 {
                 self.blocks.push(Arc::new(Block::new(std::mem::take(&mut block))));

@@ -35,7 +35,7 @@ impl Reason {
 }
 
 #[derive(Debug)]
-pub(super) struct Rejection {
+pub struct Rejection {
     reason: Reason,
     cause: String,
 }

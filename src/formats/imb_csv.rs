@@ -1,10 +1,10 @@
 //! Intel MPI Benchmarks results gathered into one table, in microseconds.
 
 use super::faults::Rejection;
-use super::table::{Column, Format, Row, columns};
-use crate::record::{CollectivePoint, Curve, Record, Spread, collective_name};
+use super::table::{Column, Format, Read, Row, columns};
+use crate::record::{CollectivePoint, Curve, Record, Repeat, SizeMeaning, Spread, collective_name, mpi_name};
 
-pub const FORMAT: Format = Format { name: "imb_csv", columns: COLUMNS, read };
+pub const FORMAT: Format = Format { name: "imb_csv", columns: COLUMNS, read: Read::Record(read) };
 
 columns! {
     BENCHMARK = Column::text(&["benchmark_type"]).or_capture("collective");
@@ -24,7 +24,8 @@ columns! {
 fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
     let collective = row.key(BENCHMARK, |row, column| row.keyword(column, collective_name))?;
     let is_barrier = &*collective == "barrier";
-    let size_is_per_rank = size_is_per_rank(&collective);
+    // In this table the size of `reduce_scatter` is the whole vector, as IMB printed it until 2018.
+    let size_meaning = SizeMeaning::in_mpi(&collective, SizeMeaning::Total, SizeMeaning::PerRank);
     // Every row lists both types and the operation, but a benchmark uses only its own.
     let (datatype, op) = match &*collective {
         "barrier" => (None, None),
@@ -38,26 +39,17 @@ fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
         return Err(row.reject(RANKS, "is not a number of ranks"));
     }
     let (nodes, off_cache) = (row.count(NODES)?, row.keyword(OFF_CACHE, plain_number)?);
-    let curve = row.share(Curve { tool: "imb", collective, ranks: Some(ranks), nodes, datatype, op, off_cache });
+    let (collective, ranks) = (Some(collective), Some(ranks));
+    let curve = row.share(Curve { tool: "imb", collective, ranks, nodes, datatype, op, off_cache, ..Curve::default() });
     let seconds = |column| row.amount(column).map(|time| time.map(|microseconds| microseconds / 1e6));
     Ok(Record::Collective(CollectivePoint {
         curve,
         latency: Spread { min: seconds(MIN)?, avg: seconds(AVG)?, max: seconds(MAX)? },
         size_bytes: if is_barrier { None } else { Some(row.key(SIZE, Row::count)?) },
-        size_is_per_rank,
-        measured: row.time(CREATED)?,
+        size_meaning,
+        repeat: Repeat::at(row.time(CREATED)?),
+        ..CollectivePoint::default()
     }))
-}
-
-/// In this table the size of `reduce_scatter` is the whole vector, as IMB printed it until 2018.
-fn size_is_per_rank(collective: &str) -> bool {
-    let without_v = collective.strip_suffix('v').unwrap_or(collective);
-    matches!(without_v, "allgather" | "alltoall" | "gather" | "scatter" | "reduce_scatter_block")
-}
-
-/// `MPI_FLOAT` is `float`, as other tools call it.
-fn mpi_name(name: &str) -> String {
-    name.to_lowercase().trim_start_matches("mpi_").to_owned()
 }
 
 /// `100.0` is `100`. The flag can also be a pair, which stays as it is.

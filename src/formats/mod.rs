@@ -1,37 +1,74 @@
 //! Bytes to records, without I/O. The result never depends on how the bytes were cut.
 
+mod ascend_identity;
+mod ascend_memory;
+mod ascend_steps;
+mod content;
 mod faults;
 mod imb_csv;
 mod lines;
+mod log;
+mod nvidia_smi;
+mod pace;
+mod parsing;
 mod peak_memory;
+mod progress;
 mod reader;
 mod step_time;
 mod step_timers;
 mod step_trace;
 mod table;
+mod time;
+mod trace;
+pub mod user;
 mod windows;
 
 use std::sync::Arc;
 
+pub use content::{Content, Identity, Refusal, Role};
 pub use faults::{Fault, Faults, Reason};
 pub use reader::{HEAD_BYTES, Reader, is_binary};
+pub use table::Tables;
+pub use time::local_time;
 
-use crate::record::{Chunk, Facts, RecordSet};
+use crate::record::{Facts, RecordSet, UnixSeconds};
 use lines::Line;
 
-/// Every kind of text. All see each line of a file until one of them claims it.
-const PARSERS: &[NewParser] = &[table::parser, step_timers::parser];
+/// Every kind of text that is read line by line. All see each line of a file until one of them claims it.
+const PARSERS: &[NewParser] =
+    &[ascend_identity::parser, user::json_lines, table::parser, step_timers::parser, log::parser];
 
-/// Every format that the table parser reads.
-const TABLES: &[&table::Format] =
-    &[&step_trace::FORMAT, &peak_memory::FORMAT, &step_time::FORMAT, &windows::FORMAT, &imb_csv::FORMAT];
+/// Every built-in format that the table parser reads.
+const TABLES: &[&table::Format] = &[
+    &step_trace::FORMAT,
+    &peak_memory::FORMAT,
+    &step_time::FORMAT,
+    &windows::FORMAT,
+    &imb_csv::FORMAT,
+    &ascend_steps::OF_RANK,
+    &ascend_steps::OF_CLUSTER,
+    &ascend_memory::RECORD,
+    &ascend_memory::MODULES,
+    &nvidia_smi::FORMAT,
+];
 
 const MIB: f64 = 1024.0 * 1024.0;
 
 /// The longest text that may become a label value.
 const MAX_LABEL_BYTES: usize = 1024;
 
-type NewParser = fn(&Arc<Facts>) -> Box<dyn Parser>;
+/// What is known about a file before it is read.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    pub name: &'a str,
+    pub facts: &'a Arc<Facts>,
+    pub tables: &'static Tables,
+    /// A file with more records than this is refused.
+    pub max_records: usize,
+}
+
+/// Gives nothing if the file cannot be of that kind.
+type NewParser = fn(Setup<'_>) -> Option<Box<dyn Parser>>;
 
 trait Parser: dyn_clone::DynClone + Send {
     /// Reads one line. A parser claims the file by setting `out.format`.
@@ -40,7 +77,10 @@ trait Parser: dyn_clone::DynClone + Send {
     /// Writes the records that summarise many lines.
     fn flush(&mut self, _out: &mut Output) {}
 
-    /// How many such records there are, written or not.
+    /// Adds what later lines may take back, which therefore cannot be written to the output.
+    fn add_provisional(&self, _content: &mut Content) {}
+
+    /// How many records the parser holds for those two.
     fn summaries(&self) -> usize {
         0
     }
@@ -57,40 +97,12 @@ trait Parser: dyn_clone::DynClone + Send {
 dyn_clone::clone_trait_object!(Parser);
 
 #[derive(Clone, Default)]
-struct Output {
+pub struct Output {
     format: Option<&'static str>,
     records: RecordSet,
     rows: u64,
     faults: Faults,
     near_miss: Option<String>,
-}
-
-/// What a file holds, so far.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Content {
-    /// The first format found in the file.
-    pub format: Option<&'static str>,
-    pub records: Vec<Chunk>,
-    /// Rows that were accepted.
-    pub rows: u64,
-    pub faults: Faults,
-    /// Why the file gives nothing.
-    pub refusal: Option<Refusal>,
-}
-
-/// No variant quotes the file: it may be anything, and private.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Refusal {
-    Binary,
-    Unrecognised,
-    /// It resembles a format; the text says what it lacks.
-    NearMiss(String),
-    /// The text names the limit.
-    OverLimit(String),
-}
-
-impl Content {
-    pub fn refused(refusal: Refusal) -> Self {
-        Self { refusal: Some(refusal), ..Self::default() }
-    }
+    role: Role,
+    measured: Option<UnixSeconds>,
 }

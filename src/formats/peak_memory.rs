@@ -2,10 +2,10 @@
 
 use super::MIB;
 use super::faults::Rejection;
-use super::table::{CONFIG_COLUMN, Column, Format, RANK_COLUMN, Row, columns};
+use super::table::{CONFIG_COLUMN, Column, Format, RANK_COLUMN, Read, Row, columns};
 use crate::record::{MemoryPeak, Record};
 
-pub const FORMAT: Format = Format { name: "peak_memory", columns: COLUMNS, read };
+pub const FORMAT: Format = Format { name: "peak_memory", columns: COLUMNS, read: Read::Record(read) };
 
 columns! {
     CONFIG = CONFIG_COLUMN;
@@ -15,8 +15,9 @@ columns! {
 
 fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
     Ok(Record::MemoryPeak(MemoryPeak {
-        config: row.key(CONFIG, Row::text)?,
-        rank: row.key(RANK, Row::count)?,
+        config: Some(row.key(CONFIG, Row::text)?),
+        rank: Some(row.key(RANK, Row::count)?),
         allocated_bytes: row.amount(PEAK)?.map(|mib| mib * MIB),
+        ..MemoryPeak::default()
     }))
 }

@@ -1,24 +1,33 @@
-//! One file's way from bytes through text and lines to the parser that claims it.
+//! One file's way from bytes, gzipped or not, to text, and from there to its lines or its trace.
 
-use std::sync::Arc;
+use std::io::{self, Write};
 
 use encoding_rs::{Decoder, Encoding, UTF_8};
+use flate2::write::MultiGzDecoder;
 
-use super::lines::{Line, Lines, MAX_LINE_BYTES, Part};
-use super::{Content, Output, PARSERS, Parser, Refusal};
-use crate::record::Facts;
+use super::lines::Lines;
+use super::parsing::Parsing;
+use super::trace::Trace;
+use super::{Content, Refusal, Setup};
 
 /// How much of a file [`is_binary`] wants to see.
 pub const HEAD_BYTES: usize = 4096;
 
-/// Text that shows no known format in this many bytes is a data set, not a result.
-const MAX_UNRECOGNISED_BYTES: u64 = 256 << 20;
-
 /// A file this small is read even if it starts with nothing but NULs, as a truncated log does.
 const MAX_NUL_LED_BYTES: u64 = 16 << 20;
 
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const MAX_UNPACKED_BYTES: u64 = 16 << 30;
+
+/// Lower than for plain text, because data sets come as thousands of gzipped shards.
+const MAX_UNRECOGNISED_UNPACKED_BYTES: u64 = 16 << 20;
+
 /// Judges a file by its first bytes. A NUL run further down is damage, not a sign of a binary.
 pub fn is_binary(head: &[u8], file_size: u64) -> bool {
+    !head.starts_with(&GZIP_MAGIC) && is_not_text(head, file_size)
+}
+
+fn is_not_text(head: &[u8], file_size: u64) -> bool {
     if Encoding::for_bom(head).is_some() {
         return false;
     }
@@ -30,120 +39,155 @@ pub fn is_binary(head: &[u8], file_size: u64) -> bool {
     first_line.any(|&byte| byte == 0) || controls > 4 + head.len() / 32
 }
 
-pub struct Reader {
-    decoder: Decoder,
-    lines: Lines,
-    parsing: Parsing,
-    max_records: usize,
+pub struct Reader(Input);
+
+enum Input {
+    Plain(Box<Text>),
+    Gzip(Box<MultiGzDecoder<Text>>),
 }
 
 impl Reader {
-    pub fn new(facts: &Arc<Facts>, max_records: usize) -> Self {
-        let parsers = PARSERS.iter().map(|open| open(facts)).collect();
-        Self {
+    /// Starts with the first bytes of the file, at least two unless it is shorter.
+    pub fn new(setup: Setup<'_>, head: &[u8]) -> Self {
+        let mut text = Text {
             decoder: UTF_8.new_decoder(),
+            trace: Some(Box::new(Trace::new(setup.facts))),
             lines: Lines::default(),
-            parsing: Parsing { parsers, ..Parsing::default() },
-            max_records,
+            parsing: Parsing::new(setup),
+            unpacked_head: Vec::new(),
+            unpacked_bytes: 0,
+            is_damaged: false,
+        };
+        let mut reader = Self(if head.starts_with(&GZIP_MAGIC) {
+            text.parsing.max_unrecognised_bytes = MAX_UNRECOGNISED_UNPACKED_BYTES;
+            Input::Gzip(Box::new(MultiGzDecoder::new(text)))
+        } else {
+            Input::Plain(Box::new(text))
+        });
+        reader.push(head);
+        reader
+    }
+
+    fn text(&mut self) -> &mut Text {
+        match &mut self.0 {
+            Input::Plain(text) => text,
+            Input::Gzip(gzip) => gzip.get_mut(),
         }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
-        let mut text = String::with_capacity(room);
-        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
-        self.lines.push(&text, &mut |line| self.parsing.line(line, self.max_records));
+        match &mut self.0 {
+            Input::Plain(text) => text.push(bytes),
+            Input::Gzip(gzip) => {
+                gzip.get_mut().is_damaged |= gzip.write_all(bytes).and_then(|()| gzip.flush()).is_err()
+            }
+        }
     }
 
     /// Whether more bytes can no longer change the content.
-    pub fn has_given_up(&self) -> bool {
-        self.parsing.refusal.is_some()
+    pub fn has_given_up(&mut self) -> bool {
+        self.text().has_given_up()
     }
 
     /// Whether [`Self::final_content`] could differ from [`Self::certain_content`].
-    pub fn has_open_end(&self) -> bool {
-        self.lines.has_unfinished() || self.parsing.parsers.iter().any(|parser| parser.is_holding())
+    pub fn has_open_end(&mut self) -> bool {
+        let text = self.text();
+        match text.claimed_trace() {
+            Some(trace) => trace.is_holding(),
+            None => text.lines.has_unfinished() || text.parsing.is_holding(),
+        }
     }
 
     /// The content that no appended byte can prove wrong.
     pub fn certain_content(&mut self) -> Content {
-        self.parsing.content()
+        let text = self.text();
+        if text.is_damaged && text.parsing.refusal.is_none() {
+            let is_known = text.parsing.is_claimed() || text.claimed_trace().is_some();
+            let damage = || Refusal::NearMiss("its gzip stream is damaged".into());
+            text.give_up(if is_known { damage() } else { Refusal::Binary });
+        }
+        match text.claimed_trace() {
+            Some(trace) => trace.content(),
+            None => text.parsing.content(),
+        }
     }
 
     /// The content if the file ends here. Reading can still go on afterwards.
     pub fn final_content(&mut self) -> Content {
-        if !self.has_open_end() {
+        if let Some(trace) = &mut self.text().trace {
+            trace.catch_up();
+        }
+        if self.has_given_up() || !self.has_open_end() || self.text().claimed_trace().is_some() {
             return self.certain_content();
         }
-        let mut parsing = self.parsing.clone();
-        self.lines.clone().finish(&mut |line| parsing.line(line, self.max_records));
-        for parser in &mut parsing.parsers {
-            parser.finish(&mut parsing.out);
-        }
+        let text = self.text();
+        let mut parsing = text.parsing.clone();
+        text.lines.clone().finish(&mut |line| parsing.line(line));
+        parsing.finish();
         parsing.content()
     }
 }
 
-#[derive(Clone, Default)]
-struct Parsing {
-    /// All of them at first, then the one that claimed the file.
-    parsers: Vec<Box<dyn Parser>>,
-    out: Output,
-    unrecognised_bytes: u64,
-    first_long_line: Option<u64>,
-    refusal: Option<Refusal>,
+struct Text {
+    decoder: Decoder,
+    /// Present while the file is, or may turn out to be, a trace.
+    trace: Option<Box<Trace>>,
+    lines: Lines,
+    parsing: Parsing,
+    unpacked_head: Vec<u8>,
+    unpacked_bytes: u64,
+    is_damaged: bool,
 }
 
-impl Parsing {
-    fn line(&mut self, line: Line<'_>, max_records: usize) {
-        if self.refusal.is_some() {
-            return;
+impl Text {
+    fn push(&mut self, bytes: &[u8]) {
+        let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
+        let mut text = String::with_capacity(room);
+        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        if let Some(trace) = &mut self.trace {
+            trace.push(&text);
+            if trace.is_claimed() {
+                return;
+            }
         }
-        if self.out.format.is_none() {
-            return self.offer(line);
-        }
-        self.parsers[0].line(line, &mut self.out);
-        if self.out.records.count().max(self.parsers[0].summaries()) > max_records {
-            self.give_up(format!("it holds more than {max_records} records; raise --max-series to read it"));
-        }
+        self.lines.push(&text, &mut |line| self.parsing.line(line));
+        self.trace.take_if(|trace| trace.has_ended() || self.parsing.is_claimed());
     }
 
-    fn offer(&mut self, line: Line<'_>) {
-        let claimant = self.parsers.iter_mut().position(|parser| {
-            parser.line(line, &mut self.out);
-            self.out.format.is_some()
-        });
-        if let Some(claimant) = claimant {
-            self.parsers = vec![self.parsers.swap_remove(claimant)];
-            return;
-        }
-        if line.part == Part::FirstPiece {
-            self.first_long_line.get_or_insert(line.number);
-        }
-        self.unrecognised_bytes += line.text.len() as u64 + 1;
-        if self.unrecognised_bytes > MAX_UNRECOGNISED_BYTES {
-            self.give_up(format!("no known format within the limit of {} MiB", MAX_UNRECOGNISED_BYTES >> 20));
-        }
+    fn claimed_trace(&mut self) -> Option<&mut Trace> {
+        self.trace.as_deref_mut().filter(|trace| trace.is_claimed())
     }
 
-    fn give_up(&mut self, limit: String) {
-        *self = Self { refusal: Some(Refusal::OverLimit(limit)), ..Self::default() };
+    fn has_given_up(&self) -> bool {
+        self.is_damaged || self.parsing.refusal.is_some() || self.trace.as_ref().is_some_and(|it| it.has_given_up())
     }
 
-    fn content(&mut self) -> Content {
-        if self.out.format.is_none() {
-            let long_line = |number| {
-                let limit = MAX_LINE_BYTES >> 20;
-                Refusal::OverLimit(format!(
-                    "no known format, and line {number} is longer than the limit of {limit} MiB"
-                ))
-            };
-            let near_miss = self.out.near_miss.clone().map(Refusal::NearMiss);
-            let refusal = self.refusal.clone().or(near_miss).or(self.first_long_line.map(long_line));
-            return Content::refused(refusal.unwrap_or(Refusal::Unrecognised));
+    fn give_up(&mut self, refusal: Refusal) {
+        self.trace = None;
+        self.parsing.give_up(refusal);
+    }
+}
+
+/// Takes unpacked bytes. An error stops the unpacking, which could otherwise go on a thousandfold.
+impl Write for Text {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let wanted = &bytes[..bytes.len().min(HEAD_BYTES - self.unpacked_head.len())];
+        self.unpacked_head.extend_from_slice(wanted);
+        self.unpacked_bytes += bytes.len() as u64;
+        if !wanted.is_empty() && is_not_text(&self.unpacked_head, u64::MAX) {
+            self.give_up(Refusal::Binary);
+        } else if self.unpacked_bytes > MAX_UNPACKED_BYTES {
+            let limit = format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30);
+            self.give_up(Refusal::OverLimit(limit));
         }
-        self.parsers[0].flush(&mut self.out);
-        let Output { format, records, rows, faults, .. } = &self.out;
-        Content { format: *format, records: records.chunks(), rows: *rows, faults: faults.clone(), refusal: None }
+        if self.parsing.refusal.is_some() {
+            return Err(io::ErrorKind::Other.into());
+        }
+        self.push(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -1,10 +1,10 @@
 //! `step_time_summary.csv`: the step time of each layout, in milliseconds.
 
 use super::faults::Rejection;
-use super::table::{CONFIG_COLUMN, Column, Format, RANK_COLUMN, Row, columns};
+use super::table::{CONFIG_COLUMN, Column, Format, RANK_COLUMN, Read, Row, columns};
 use crate::record::{LayoutStep, RankStep, Record};
 
-pub const FORMAT: Format = Format { name: "step_time_summary", columns: COLUMNS, read };
+pub const FORMAT: Format = Format { name: "step_time_summary", columns: COLUMNS, read: Read::Record(read) };
 
 columns! {
     CONFIG = CONFIG_COLUMN;
@@ -22,7 +22,8 @@ fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
     }
     let seconds = row.amount(TIME)?.map(|milliseconds| milliseconds / 1e3);
     Ok(if row.has_column(RANK) {
-        Record::RankStep(RankStep { config, rank: row.key(RANK, Row::count)?, step: seconds, ..RankStep::default() })
+        let rank = Some(row.key(RANK, Row::count)?);
+        Record::RankStep(RankStep { config: Some(config), rank, step: seconds, ..RankStep::default() })
     } else {
         Record::LayoutStep(LayoutStep { config, seconds })
     })

@@ -4,19 +4,18 @@
 //! fragment or still being written.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::faults::{Reason, Rejection};
 use super::lines::{Line, Part};
-use super::{MAX_LABEL_BYTES, MIB, Output, Parser};
-use crate::record::{Facts, Reading, Record, Spread, Text, Timer, Transfer};
+use super::{MAX_LABEL_BYTES, MIB, Output, Parser, Setup};
+use crate::record::{Reading, Record, Spread, Text, Timer, Transfer};
 
 const NAME: &str = "step_timers";
 
-pub(super) fn parser(_: &Arc<Facts>) -> Box<dyn Parser> {
-    Box::<StepTimers>::default()
+pub(super) fn parser(_: Setup<'_>) -> Option<Box<dyn Parser>> {
+    Some(Box::<StepTimers>::default())
 }
 
 #[derive(Clone, Default)]
@@ -196,7 +195,14 @@ impl Series {
             avg: sum.map(|sum| sum / self.values.len() as f64),
             max: slowest.map(|(_, &time)| time).into(),
         };
-        let (last, samples) = (values().next_back().into(), self.values.len() as u32);
-        Record::Timer(Timer { rank, name, spread, last, samples, slowest_step: slowest.map(|(&step, _)| step) })
+        let (last, samples) = (values().next_back().into(), Some(self.values.len() as u32));
+        Record::Timer(Timer {
+            rank: Some(rank),
+            name,
+            spread,
+            last,
+            samples,
+            slowest_step: slowest.map(|(&step, _)| step),
+        })
     }
 }

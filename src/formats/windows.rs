@@ -1,10 +1,10 @@
 //! Telemetry windows: one row for each window and node.
 
 use super::faults::Rejection;
-use super::table::{Column, Format, RANK_COLUMN, Row, columns};
+use super::table::{Column, Format, RANK_COLUMN, Read, Row, columns};
 use crate::record::{Reading, Record, Window};
 
-pub const FORMAT: Format = Format { name: "telemetry_windows", columns: COLUMNS, read };
+pub const FORMAT: Format = Format { name: "telemetry_windows", columns: COLUMNS, read: Read::Record(read) };
 
 columns! {
     WINDOW = Column::text(&["window"]);
@@ -29,7 +29,7 @@ const DCGM_BLANKS: [f64; 3] = [2_147_483_632.0, 140_737_488_355_328.0, 9_223_372
 fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
     Ok(Record::Window(Box::new(Window {
         name: row.key(WINDOW, Row::text)?,
-        node: row.key(NODE, Row::text)?,
+        node: Some(row.key(NODE, Row::text)?),
         rank: row.count(RANK)?,
         participant: row.flag(PARTICIPANT)?,
         sm_active: ratio(row, SM_ACTIVE)?,
@@ -43,6 +43,7 @@ fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
         clock_state: row.keyword(CLOCK, |state| state.to_lowercase().replace([' ', '-'], "_"))?,
         // In other people's files a column of this name can be anything, such as seconds into a run.
         end: row.time(END).unwrap_or(None),
+        ..Window::default()
     })))
 }
 

@@ -1,5 +1,7 @@
 //! Every metric, declared once. `docs/metrics.md` is generated from this.
 
+use std::sync::OnceLock;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Gauge,
@@ -23,43 +25,96 @@ pub struct Declaration {
     pub help: &'static str,
 }
 
+/// The gauges that the config declares. They are set once, before any file is read.
+static USER_GAUGES: OnceLock<Vec<Declaration>> = OnceLock::new();
+
+pub const MAX_USER_GAUGES: usize = 100;
+
+pub fn declare_user_gauges(gauges: Vec<Declaration>) {
+    let _ = USER_GAUGES.set(gauges);
+}
+
+fn user_gauges() -> &'static [Declaration] {
+    USER_GAUGES.get().map_or(&[], Vec::as_slice)
+}
+
+/// The labels with more at their end.
+macro_rules! and {
+    ($labels:ident, $($extra:literal),+) => {{
+        let mut all = [""; $labels.len() + [$($extra),+].len()];
+        let (start, end) = all.split_at_mut($labels.len());
+        start.copy_from_slice(&$labels);
+        end.copy_from_slice(&[$($extra),+]);
+        all
+    }};
+}
+
 macro_rules! catalog {
     ($($section:literal { $($metric:ident: $kind:ident $name:literal $labels:expr, $help:literal;)+ })+) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-        pub enum Metric { $($($metric,)+)+ }
+        pub enum Metric {
+            $($($metric,)+)+
+            /// By its position in the config.
+            User(u8),
+        }
+
+        enum Position { $($($metric,)+)+ }
 
         impl Metric {
-            /// In the order of a scrape.
-            pub const ALL: &[Self] = &[$($(Self::$metric,)+)+];
+            pub const BUILT_IN: &[Self] = &[$($(Self::$metric,)+)+];
+
+            /// The metric's place in a scrape.
+            pub fn position(self) -> usize {
+                match self {
+                    $($(Self::$metric => Position::$metric as usize,)+)+
+                    Self::User(gauge) => Self::BUILT_IN.len() + usize::from(gauge),
+                }
+            }
 
             pub fn declaration(self) -> &'static Declaration {
                 const DECLARATIONS: &[Declaration] = &[$($(
                     Declaration { section: $section, name: $name, kind: Kind::$kind, labels: &$labels, help: $help },
                 )+)+];
-                &DECLARATIONS[self as usize]
+                DECLARATIONS.get(self.position()).unwrap_or_else(|| &user_gauges()[self.position() - DECLARATIONS.len()])
             }
         }
     };
 }
 
+impl Metric {
+    /// In the order of a scrape.
+    pub fn all() -> Vec<Self> {
+        Self::BUILT_IN.iter().copied().chain((0..user_gauges().len() as u8).map(Self::User)).collect()
+    }
+}
+
 const RANK: [&str; 4] = ["experiment", "file", "config", "rank"];
 const TIMER: [&str; 4] = ["experiment", "file", "rank", "timer"];
-const WINDOW: [&str; 5] = ["experiment", "file", "window", "node", "rank"];
-const POINT: [&str; 10] =
-    ["experiment", "file", "tool", "collective", "ranks", "nodes", "datatype", "op", "off_cache", "size_bytes"];
+const TRAINING: [&str; 3] = ["experiment", "file", "rank"];
+const WINDOW: [&str; 6] = ["experiment", "file", "window", "node", "rank", "gpu"];
+const CURVE: [&str; 14] = [
+    "experiment",
+    "file",
+    "tool",
+    "collective",
+    "ranks",
+    "nodes",
+    "datatype",
+    "op",
+    "placement",
+    "off_cache",
+    "mode",
+    "groups",
+    "buffer",
+    "gpu_model",
+];
+const POINT: [&str; 15] = and!(CURVE, "size_bytes");
+const RUN: [&str; 5] = ["experiment", "file", "tool", "collective", "ranks"];
+const FINDING: [&str; 20] = and!(CURVE, "config", "rank", "window", "node", "gpu", "kind");
 
 const DEVICE: [&str; 2] = ["node", "device"];
 const PORT: [&str; 4] = ["node", "device", "port", "link"];
 const SENSOR: [&str; 5] = ["node", "sensor", "device", "port", "link"];
-
-/// The labels with one more at their end.
-macro_rules! and {
-    ($labels:ident, $extra:literal) => {{
-        let mut all = [$extra; $labels.len() + 1];
-        all.split_at_mut($labels.len()).0.copy_from_slice(&$labels);
-        all
-    }};
-}
 
 catalog! {
     "Ranks and layouts" {
@@ -72,9 +127,13 @@ catalog! {
         RankBubble: Gauge "rankwatch_rank_bubble_seconds" RANK,
             "Part of the step spent waiting to receive from another pipeline stage.";
         RankMemoryPeak: Gauge "rankwatch_rank_memory_peak_bytes" and!(RANK, "kind"),
-            "Most device memory that the rank held. The kind is allocated.";
+            "Most device memory that the rank held. The kind is allocated or reserved.";
+        RankModuleMemoryPeak: Gauge "rankwatch_rank_module_memory_peak_bytes" and!(TRAINING, "module"),
+            "Most device memory that a module of the Ascend software, or the whole process, had reserved.";
+        RankStage: Gauge "rankwatch_rank_pipeline_stage" RANK,
+            "The rank's pipeline stage, from 0, where a file states it.";
         RankTimer: Gauge "rankwatch_rank_timer_seconds" and!(TIMER, "stat"),
-            "A named timer over its steps: min, avg, max, or last for the highest step.";
+            "A named timer over its steps: min, avg, max, or last. Without a rank, Megatron's latest min and max across ranks.";
         RankTimerSamples: Gauge "rankwatch_rank_timer_samples" TIMER,
             "Steps for which the timer has a value.";
         RankTimerSlowestStep: Gauge "rankwatch_rank_timer_slowest_step" TIMER,
@@ -88,11 +147,35 @@ catalog! {
         ConfigMemoryPeak: Gauge "rankwatch_config_memory_peak_bytes" ["experiment", "config"],
             "Highest allocated memory peak among the layout's ranks.";
     }
+    "Training progress" {
+        TrainingIteration: Gauge "rankwatch_training_iteration" TRAINING,
+            "Iteration of the latest progress line.";
+        TrainingTarget: Gauge "rankwatch_training_target_iterations" TRAINING,
+            "Iteration at which the job will end.";
+        TrainingStep: Gauge "rankwatch_training_step_seconds" TRAINING,
+            "Mean duration of an iteration since the progress line before.";
+        TrainingLoss: Gauge "rankwatch_training_loss" TRAINING,
+            "Latest loss. Absent on pipeline stages that do not know it.";
+        TrainingTokens: Gauge "rankwatch_training_tokens_per_second" TRAINING,
+            "Latest throughput of one device.";
+        TrainingFlops: Gauge "rankwatch_training_flops_per_second" TRAINING,
+            "Latest floating-point rate of one device.";
+        TrainingMfu: Gauge "rankwatch_training_mfu_ratio" TRAINING,
+            "Latest model FLOPs utilisation.";
+    }
     "Telemetry windows" {
         WindowSmActive: Gauge "rankwatch_window_sm_active_ratio" WINDOW,
             "Mean share of time that the GPUs' multiprocessors were active.";
         WindowTensorActive: Gauge "rankwatch_window_tensor_active_ratio" WINDOW,
             "Mean share of time that the GPUs' tensor cores were active.";
+        WindowUtilization: Gauge "rankwatch_window_gpu_utilization_ratio" WINDOW,
+            "Mean share of time in which any kernel ran. This coarse figure is not multiprocessor activity.";
+        WindowUtilizationPeak: Gauge "rankwatch_window_gpu_utilization_peak_ratio" WINDOW,
+            "Highest such share of any sample.";
+        WindowMemoryPeak: Gauge "rankwatch_window_gpu_memory_used_peak_bytes" WINDOW,
+            "Most device memory in use in any sample.";
+        WindowMemorySize: Gauge "rankwatch_window_gpu_memory_size_bytes" WINDOW,
+            "Device memory installed.";
         WindowPower: Gauge "rankwatch_window_power_watts" WINDOW,
             "Mean GPU power draw.";
         WindowFabric: Gauge "rankwatch_window_fabric_bytes_per_second" WINDOW,
@@ -104,7 +187,7 @@ catalog! {
         WindowSampleRate: Gauge "rankwatch_window_sample_rate_hertz" WINDOW,
             "GPU samples per second of the window.";
         WindowCoverage: Gauge "rankwatch_window_coverage_ratio" WINDOW,
-            "Share of the samples expected at 10 Hz that were taken, at most 1.";
+            "Share of the samples expected at 10 Hz, or at an nvidia-smi log's own interval, that were taken.";
         WindowParticipant: Gauge "rankwatch_window_participant" WINDOW,
             "1 if the node took part in the work, 0 if it was idle on purpose.";
         WindowClockState: Gauge "rankwatch_window_clock_state" and!(WINDOW, "state"),
@@ -112,15 +195,41 @@ catalog! {
     }
     "Collectives" {
         CollectiveLatency: Gauge "rankwatch_collective_latency_seconds" and!(POINT, "stat"),
-            "Time of one operation: the min, avg or max across ranks of each rank's mean.";
+            "Time of one operation: the min, avg or max across ranks of each rank's mean; for Inspector, across operations.";
         CollectiveAlgorithmBandwidth: Gauge "rankwatch_collective_algorithm_bandwidth_bytes_per_second" POINT,
             "All the data of one operation over its average time.";
         CollectiveBusBandwidth: Gauge "rankwatch_collective_bus_bandwidth_bytes_per_second" POINT,
             "Algorithm bandwidth scaled to the load on each link, comparable across rank counts.";
+        CollectiveTailLatency: Gauge "rankwatch_collective_tail_latency_seconds" and!(POINT, "percentile"),
+            "A percentile, across iterations, of the time of one operation.";
+        CollectiveTailBandwidth: Gauge "rankwatch_collective_tail_bandwidth_bytes_per_second" and!(POINT, "percentile"),
+            "A percentile, across iterations, of the bandwidth.";
+        CollectiveMessageRate: Gauge "rankwatch_collective_messages_per_second" POINT,
+            "Message rate, as printed.";
+        CollectiveOverlap: Gauge "rankwatch_collective_overlap_ratio" POINT,
+            "Share of a non-blocking operation that computation hid.";
+        RunState: Gauge "rankwatch_run_state" and!(RUN, "state", "cause"),
+            "1 for the state of the latest run: finished, running, or failed by error, wrong_values or silence.";
+        RunHost: Gauge "rankwatch_run_host_info" and!(RUN, "node"),
+            "Always 1. The latest run used this node.";
+    }
+    "Findings" {
+        Finding: Gauge "rankwatch_finding" FINDING,
+            "1 while the finding holds. It has its kind and the labels of its subject.";
+        FindingTimestamp: Gauge "rankwatch_finding_timestamp_seconds" FINDING,
+            "Unix time of the result that shows the finding, which can be older than the rest of its file.";
+        StragglerScore: Gauge "rankwatch_rank_straggler_score" RANK,
+            "How much less the rank waits in communication than the median of its stage, as a share of the step.";
+        CollectiveSlowdown: Gauge "rankwatch_collective_slowdown_ratio" and!(POINT, "against"),
+            "Time over the median of the baseline or of the peers; 1 is no change.";
+        TrainingSlowdown: Gauge "rankwatch_training_slowdown_ratio" ["experiment", "file", "config", "against"],
+            "Recent step time of a job or layout over its baseline; 1 is no change.";
+        PeerRuns: Gauge "rankwatch_peer_runs" ["experiment", "file", "node", "outcome"],
+            "Files under {peer} that used the node: tested, and of those slow and failed. The peer shows as *.";
     }
     "Files" {
         ResultTimestamp: Gauge "rankwatch_result_timestamp_seconds" ["experiment", "file"],
-            "Unix time at which the newest served result was measured, else written.";
+            "Unix time at which the newest served result or run was measured, else written.";
         FileRows: Gauge "rankwatch_file_rows" ["path", "format"],
             "Rows or entries accepted from the file.";
         FileRejectedRows: Gauge "rankwatch_file_rejected_rows" ["path", "format", "reason"],
@@ -132,7 +241,7 @@ catalog! {
         FileClashingSeries: Gauge "rankwatch_file_clashing_series" ["path"],
             "Series of this file that a newer file also claims, and is served for. The log names both.";
         Files: Gauge "rankwatch_files" ["state"],
-            "Files found: served, empty, superseded, too_old, over_series_limit, faulty, unrecognised or binary.";
+            "Files found, by what became of them.";
     }
     "GPUs" {
         GpuInfo: Gauge "rankwatch_gpu_info" ["node", "device", "vendor", "model", "pci_bus_id", "index"],
@@ -243,6 +352,14 @@ catalog! {
             "Finished windows that wait in memory to be stored.";
     }
     "The exporter" {
+        OtlpPoints: Counter "rankwatch_otlp_points_total" ["outcome"],
+            "Data points meant for the OTLP receiver: sent, rejected by it, or dropped after failures.";
+        OtlpFailures: Counter "rankwatch_otlp_failed_requests_total" [],
+            "OTLP requests that failed, retried or not.";
+        OtlpLastSuccess: Gauge "rankwatch_otlp_last_success_timestamp_seconds" [],
+            "Unix time of the last push that the receiver took whole.";
+        Heartbeat: Gauge "rankwatch_heartbeat_timestamp_seconds" [],
+            "Unix time of this scrape or push. Where there is no `up`, its age shows a silent exporter.";
         LastScan: Gauge "rankwatch_last_scan_timestamp_seconds" ["root"],
             "Unix time at which the watched path was last listed with nothing in it hanging.";
         BuildInfo: Gauge "rankwatch_build_info" ["version"],
@@ -264,13 +381,15 @@ catalog! {
     }
 }
 
-/// Prometheus's own labels, and those kept free for formats and findings.
-const OTHER_RESERVED_LABELS: [&str; 10] =
-    ["job", "instance", "le", "quantile", "placement", "mode", "groups", "buffer", "gpu_model", "against"];
+/// Whether Prometheus or the alert rules give the label a meaning of its own.
+pub fn is_prometheus_label(name: &str) -> bool {
+    ["job", "instance", "le", "quantile", "alertname", "alertstate", "severity"].contains(&name)
+        || name.starts_with("__")
+}
 
-/// Whether a label that a user adds to results could collide with one of ours or of Prometheus.
+/// Whether a label that a user adds to results could collide with one of ours, of the config or of Prometheus.
 pub fn is_reserved_label(name: &str) -> bool {
-    let declarations = Metric::ALL.iter().map(|metric| metric.declaration());
-    let mut of_results = declarations.filter(|metric| metric.labels.contains(&"experiment"));
-    OTHER_RESERVED_LABELS.contains(&name) || of_results.any(|metric| metric.labels.contains(&name))
+    let declarations = Metric::BUILT_IN.iter().map(|metric| metric.declaration());
+    let of_results = declarations.filter(|metric| metric.labels.contains(&"experiment"));
+    is_prometheus_label(name) || of_results.chain(user_gauges()).any(|metric| metric.labels.contains(&name))
 }

@@ -1,12 +1,18 @@
 //! The catalog of metrics, and the way from records to series. Nothing here knows HTTP.
 
 mod catalog;
+mod collectives;
+mod findings;
 mod process;
 mod reference;
 mod results;
 mod sensors;
+mod subject;
 
-pub use catalog::{Kind, Metric, is_reserved_label};
+pub use catalog::{
+    Declaration, Kind, MAX_USER_GAUGES, Metric, declare_user_gauges, is_prometheus_label, is_reserved_label,
+};
+pub use findings::finding_labels;
 pub use process::process_samples;
 pub use reference::reference_page;
 pub use results::{count_series, entry_series, file_count_samples, takes_shared_labels};

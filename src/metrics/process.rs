@@ -9,6 +9,7 @@ use super::{Metric, Sample};
 /// What `/proc` does not tell is left out.
 pub fn process_samples() -> Vec<Sample> {
     let mut samples = vec![Sample::new(Metric::BuildInfo, 1.0).with("version", env!("CARGO_PKG_VERSION"))];
+    samples.push(Sample::new(Metric::Heartbeat, jiff::Timestamp::now().as_second() as f64));
     samples.extend(getrlimit(Resource::Nofile).current.map(|limit| Sample::new(Metric::ProcessMaxFiles, limit as f64)));
     samples.extend(from_proc().into_iter().flatten().map(|(metric, value)| Sample::new(metric, value)));
     samples

@@ -17,7 +17,7 @@ A [window](windows.md) that is still open has no `experiment` or `file`.
 
 pub fn reference_page() -> String {
     let mut page = INTRODUCTION.to_owned();
-    for section in Metric::ALL.chunk_by(|a, b| a.declaration().section == b.declaration().section) {
+    for section in Metric::BUILT_IN.chunk_by(|a, b| a.declaration().section == b.declaration().section) {
         let title = section[0].declaration().section;
         page += &format!("\n## {title}\n\n| Name | Type | Labels | Meaning |\n|---|---|---|---|\n");
         for metric in section.iter().map(|metric| metric.declaration()) {

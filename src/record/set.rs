@@ -12,7 +12,7 @@ use super::Record;
 /// Records are shared in small pieces, so that an append copies and re-renders only the last one.
 pub type Chunk = Arc<Vec<Record>>;
 
-const CHUNK_RECORDS: usize = 128;
+pub const CHUNK_RECORDS: usize = 128;
 
 #[derive(Clone, Default)]
 pub struct RecordSet {
@@ -23,17 +23,23 @@ pub struct RecordSet {
     hasher: RandomState,
 }
 
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+fn place(position: u32) -> (usize, usize) {
+    (position as usize / CHUNK_RECORDS, position as usize % CHUNK_RECORDS)
+}
+
 impl RecordSet {
     /// Adds the record, in place of an earlier one with the same subject and run.
     pub fn put(&mut self, record: Record) {
-        let key = (record.subject(), record.measured());
+        let key = (record.subject(), record.repeat());
         let hash = self.hasher.hash_one(&key) as u32;
-        let widen = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        let place = |position: u32| (position as usize / CHUNK_RECORDS, position as usize % CHUNK_RECORDS);
         let is_same = |&(position, _): &(u32, u32)| {
             let (chunk, offset) = place(position);
             let held = &self.full.get(chunk).map_or(&self.last, |chunk| chunk)[offset];
-            (held.subject(), held.measured()) == key
+            (held.subject(), held.repeat()) == key
         };
         let next = self.index.len() as u32;
         match self.index.entry(widen(hash), is_same, |&(_, hash)| widen(hash)) {

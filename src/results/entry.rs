@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
-use crate::formats::Reason;
-use crate::record::{Chunk, Reading, Text};
-use crate::tail::Origin;
+use crate::formats::Content;
+use crate::record::{Chunk, Finding, Measure, Reading, Run, RunState, Text};
+use crate::tail::{Origin, PeerPlace, Problem};
 
 /// Replaces all earlier entries under the same labels.
 #[derive(Debug)]
@@ -26,19 +26,23 @@ pub enum Entry {
     },
     /// Names its own path, and does not take the shared labels.
     File(Arc<FileHealth>),
+    /// What the file lost to a newer one.
     Clash {
         series: usize,
+        winner: Text,
     },
+    Run(Arc<Run>, RunState),
+    Finding(Arc<Finding>),
+    Measures(Arc<[Measure]>),
 }
 
 #[derive(Debug, PartialEq)]
 pub struct FileHealth {
     pub path: Text,
-    pub format: Option<&'static str>,
-    pub rows: u64,
-    pub rejected: Vec<(Reason, u64)>,
+    pub state: FileState,
+    pub content: Option<Arc<Content>>,
     pub modified: Option<f64>,
-    pub problem: Option<&'static str>,
+    pub problem: Option<Problem>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +50,9 @@ pub enum FileState {
     Served,
     Empty,
     Superseded,
+    Baseline,
+    SideFile,
+    NotReady,
     TooOld,
     OverSeriesLimit,
     Faulty,
@@ -54,10 +61,13 @@ pub enum FileState {
 }
 
 impl FileState {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 11] = [
         Self::Served,
         Self::Empty,
         Self::Superseded,
+        Self::Baseline,
+        Self::SideFile,
+        Self::NotReady,
         Self::TooOld,
         Self::OverSeriesLimit,
         Self::Faulty,
@@ -70,6 +80,9 @@ impl FileState {
             Self::Served => "served",
             Self::Empty => "empty",
             Self::Superseded => "superseded",
+            Self::Baseline => "baseline",
+            Self::SideFile => "side_file",
+            Self::NotReady => "not_ready",
             Self::TooOld => "too_old",
             Self::OverSeriesLimit => "over_series_limit",
             Self::Faulty => "faulty",
@@ -98,6 +111,17 @@ impl Labels {
     pub(super) fn of_layout(origin: &Origin, name: &Text) -> Self {
         let [_, _, config, _] = &*NAMES;
         Self::in_experiment(origin, Some((config.clone(), name.clone())))
+    }
+
+    /// Those of a group of peers as a whole.
+    pub fn of_peers(place: &PeerPlace) -> Self {
+        let [experiment, file, ..] = &*NAMES;
+        let file = place.file.clone().map(|name| (file.clone(), name));
+        Self([(experiment.clone(), place.experiment.clone())].into_iter().chain(file).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Text> {
+        self.0.iter().find(|(own, _)| **own == *name).map(|(_, value)| value)
     }
 
     pub(super) fn of_path(value: Text) -> Self {

@@ -55,8 +55,8 @@ fn totals(member: &Member) -> BTreeMap<&Text, Totals> {
     for tally in member.current_tallies() {
         let total = match &tally.measurement {
             Measurement::LayoutStep(config) => &mut totals.entry(config).or_default().stated_step,
-            Measurement::RankSteps(config) => &mut totals.entry(config).or_default().worst_step,
-            Measurement::MemoryPeaks(config) => &mut totals.entry(config).or_default().worst_memory,
+            Measurement::RankSteps(Some(config)) => &mut totals.entry(config).or_default().worst_step,
+            Measurement::MemoryPeaks(Some(config)) => &mut totals.entry(config).or_default().worst_memory,
             _ => continue,
         };
         *total = total.max(tally.worst);
@@ -74,7 +74,7 @@ impl Layouts {
     pub fn claim(&mut self, member: &Member) -> Vec<LayoutKey> {
         let Some(age) = member.age() else { return Vec::new() };
         let origin = &member.report.origin;
-        let is_part = origin.facts.rank.is_some() || origin.facts.node.is_some();
+        let is_part = origin.facts.rank.is_some() || origin.facts.node.is_some() || member.is_profile();
         let claim = |(config, totals): (&Text, Totals)| {
             let labels = Labels::of_layout(origin, config);
             let key = self.layouts.get_key_value(&labels).map_or_else(|| Arc::new(labels), |(key, _)| key.clone());

@@ -35,12 +35,12 @@ impl Log {
         }
         match refusal(after).filter(|&new| before.and_then(refusal) != Some(new)) {
             Some(Refusal::NearMiss(cause) | Refusal::OverLimit(cause)) => warn!("{path}: not read: {cause}"),
-            Some(Refusal::Binary) => self.skip(path, "a binary file"),
-            Some(Refusal::Unrecognised) => self.skip(path, "no known format"),
+            Some(Refusal::NotReady(cause)) => info!("{path}: not read yet: {cause}"),
+            Some(refusal) => self.skip(path, refusal.cause()),
             None => {}
         }
         let is_bare = |report: &Report| {
-            let has_nothing = |content: &Content| content.refusal.is_none() && content.records.is_empty();
+            let has_nothing = |content: &Content| content.refusal.is_none() && !content.has_results();
             report.is_finished && report.content.as_deref().is_some_and(has_nothing)
         };
         if is_bare(after) && !before.is_some_and(is_bare) {
@@ -79,5 +79,5 @@ impl Log {
 /// A file that is still being written may yet turn out to be a known one.
 fn refusal(report: &Report) -> Option<&Refusal> {
     let refusal = report.content.as_ref()?.refusal.as_ref()?;
-    (report.is_finished || *refusal != Refusal::Unrecognised).then_some(refusal)
+    (report.is_finished || !matches!(refusal, Refusal::Unrecognised | Refusal::NotReady(_))).then_some(refusal)
 }

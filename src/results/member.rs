@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::entry::{FileHealth, FileState};
-use crate::formats::Refusal;
-use crate::record::{Chunk, Measurement, Reading, Record, Text, UnixSeconds};
+use crate::formats::{Refusal, Role};
+use crate::record::{Chunk, Ending, Measurement, Reading, Record, Repeat, Run, Text, UnixSeconds};
 use crate::tail::Report;
 
 pub type SeriesCounter = fn(&Record) -> usize;
@@ -13,9 +13,11 @@ pub type SeriesCounter = fn(&Record) -> usize;
 #[derive(Clone)]
 pub struct Tally {
     pub measurement: Measurement,
-    pub measured: Option<UnixSeconds>,
+    pub repeat: Repeat,
+    pub ending: Ending,
+    records: u16,
     pub series: usize,
-    /// The longest step or the highest memory peak.
+    /// The longest step, the highest memory peak or the largest size.
     pub worst: Reading,
 }
 
@@ -30,19 +32,29 @@ impl Digest {
     pub fn new(chunk: Chunk, count_series: SeriesCounter) -> Self {
         let mut tallies = Vec::<Tally>::new();
         for record in chunk.iter() {
-            let (measurement, measured, series) = (record.measurement(), record.measured(), count_series(record));
-            let worst = match record {
-                Record::RankStep(step) => step.step,
-                Record::LayoutStep(step) => step.seconds,
-                Record::MemoryPeak(peak) => peak.allocated_bytes,
-                _ => Reading::ABSENT,
+            let (measurement, repeat, series) = (record.measurement(), record.repeat(), count_series(record));
+            let (worst, ending) = match record {
+                Record::RankStep(step) => (step.step, Ending::Finished),
+                Record::LayoutStep(step) => (step.seconds, Ending::Finished),
+                Record::MemoryPeak(peak) => (peak.allocated_bytes, Ending::Finished),
+                Record::Collective(point) => (point.size_bytes.map(|size| size as f64).into(), point.ending),
+                _ => (Reading::ABSENT, Ending::Finished),
             };
-            match tallies.last_mut().filter(|last| last.measurement == measurement && last.measured == measured) {
-                Some(last) => (last.series, last.worst) = (last.series + series, last.worst.max(worst)),
-                None => tallies.push(Tally { measurement, measured, series, worst }),
+            match tallies.last_mut().filter(|last| last.measurement == measurement && last.repeat == repeat) {
+                Some(last) => {
+                    (last.records, last.series, last.worst) =
+                        (last.records + 1, last.series + series, last.worst.max(worst))
+                }
+                None => tallies.push(Tally { measurement, repeat, ending, records: 1, series, worst }),
             }
         }
         Self { chunk, tallies: tallies.into() }
+    }
+
+    /// Each tally with its records.
+    pub fn stretches(&self) -> impl Iterator<Item = (&Tally, &[Record])> {
+        let mut rest = self.chunk.as_slice();
+        self.tallies.iter().map(move |tally| (tally, rest.split_off(..usize::from(tally.records)).unwrap_or_default()))
     }
 
     /// The same digest if all records stay, and nothing if none does.
@@ -62,13 +74,25 @@ pub struct Member {
     /// What is left after newer runs, the age limit and clashes.
     pub current: Vec<Digest>,
     pub has_expired: bool,
+    /// Whether `--baseline` names it.
+    pub is_pinned: bool,
+    /// As last published.
+    pub is_served: bool,
     /// The newer file that took series from this one, and how many.
     pub clash: Option<(Text, usize)>,
 }
 
 impl Member {
-    pub fn new(report: Report) -> Self {
-        Self { report, digests: Vec::new(), current: Vec::new(), has_expired: false, clash: None }
+    pub fn new(report: Report, is_pinned: bool) -> Self {
+        Self {
+            report,
+            digests: Vec::new(),
+            current: Vec::new(),
+            has_expired: false,
+            is_pinned,
+            is_served: false,
+            clash: None,
+        }
     }
 
     pub fn path(&self) -> &Text {
@@ -93,9 +117,47 @@ impl Member {
         self.report.modified.unwrap_or_default()
     }
 
+    /// Files that agree in this are parts of one run.
+    pub fn run(&self) -> (Option<&str>, u32) {
+        (self.report.origin.run.as_deref(), self.report.origin.rotation)
+    }
+
+    pub fn runs(&self) -> &[Arc<Run>] {
+        self.report.content.as_ref().map_or(&[], |content| &content.runs)
+    }
+
+    pub fn has_results(&self) -> bool {
+        self.report.content.as_ref().is_some_and(|content| content.has_results())
+    }
+
+    /// Whether its content shows that it is one rank's, of which there may be newer ones.
+    pub fn is_profile(&self) -> bool {
+        self.report
+            .content
+            .as_ref()
+            .is_some_and(|content| matches!(content.role, Role::Trace { .. } | Role::Profile { .. }))
+    }
+
+    pub fn profiled_step(&self) -> Option<u32> {
+        match self.report.content.as_ref()?.role {
+            Role::Trace { step } | Role::Profile { step } => step,
+            _ => None,
+        }
+    }
+
+    pub fn stated_time(&self, repeat: Repeat) -> Option<UnixSeconds> {
+        repeat.measured().or_else(|| self.report.content.as_ref()?.measured)
+    }
+
+    pub fn newest_stated_time(&self) -> Option<UnixSeconds> {
+        let of_records =
+            self.digests.iter().flat_map(|digest| digest.tallies.iter()).map(|tally| self.stated_time(tally.repeat));
+        of_records.chain(self.runs().iter().map(|run| run.measured)).max().flatten()
+    }
+
     /// When a result was measured, else written.
-    pub fn time_of(&self, measured: Option<UnixSeconds>) -> f64 {
-        measured.map_or(self.modified(), |time| time as f64)
+    pub fn time_of(&self, repeat: Repeat) -> f64 {
+        self.stated_time(repeat).map_or(self.modified(), |time| time as f64)
     }
 
     pub fn current_tallies(&self) -> impl Iterator<Item = &Tally> {
@@ -103,7 +165,7 @@ impl Member {
     }
 
     pub fn current_times(&self) -> impl Iterator<Item = f64> {
-        self.current_tallies().map(|tally| self.time_of(tally.measured))
+        self.current_tallies().map(|tally| self.time_of(tally.repeat))
     }
 
     pub fn age(&self) -> Option<Age> {
@@ -119,33 +181,23 @@ impl Member {
         match self.report.content.as_ref().map(|content| &content.refusal) {
             _ if !self.current.is_empty() && is_admitted => FileState::Served,
             _ if !self.current.is_empty() => FileState::OverSeriesLimit,
+            Some(None) if self.report.origin.is_baseline => FileState::Baseline,
+            Some(None) if self.report.content.as_ref().is_some_and(|it| matches!(it.role, Role::SideFile(_))) => {
+                FileState::SideFile
+            }
             Some(None) if self.has_expired => FileState::TooOld,
             Some(None) if self.digests.is_empty() => FileState::Empty,
             Some(None) => FileState::Superseded,
             Some(Some(Refusal::Binary)) => FileState::Binary,
             Some(Some(Refusal::Unrecognised)) => FileState::Unrecognised,
+            Some(Some(Refusal::NotReady(_))) => FileState::NotReady,
             _ => FileState::Faulty,
         }
     }
 
-    /// Only files that are served or faulty have one, or a large archive would fill the scrape.
-    pub fn health(&self, state: FileState) -> Option<FileHealth> {
-        let Report { content, problem, modified, .. } = &self.report;
-        let refusal = content.as_ref().and_then(|content| match content.refusal {
-            Some(Refusal::NearMiss(_)) => Some("bad_header"),
-            Some(Refusal::OverLimit(_)) => Some("over_limit"),
-            _ => None,
-        });
-        let problem = problem.as_ref().map(|problem| problem.name()).or(refusal);
-        let shown = content.as_ref().filter(|_| matches!(state, FileState::Served | FileState::Empty));
-        (shown.is_some() || problem.is_some()).then(|| FileHealth {
-            path: self.path().clone(),
-            format: shown.and_then(|content| content.format),
-            rows: shown.map_or(0, |content| content.rows),
-            rejected: shown.map(|content| content.faults.rejected.clone()).unwrap_or_default(),
-            modified: *modified,
-            problem,
-        })
+    pub fn health(&self, state: FileState) -> FileHealth {
+        let Report { content, problem, modified, .. } = self.report.clone();
+        FileHealth { path: self.path().clone(), state, content, modified, problem }
     }
 }
 

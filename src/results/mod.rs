@@ -2,10 +2,13 @@
 
 mod budget;
 mod entry;
+mod kin;
 mod layouts;
 mod log;
 mod member;
+mod repeats;
 mod rosters;
+mod runs;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,19 +18,27 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 pub use entry::{Entry, FileHealth, FileState, Labels, Update};
+pub use member::Member;
+pub use repeats::{Lineage, Trial};
+pub use runs::LatestRun;
+pub use source::Source;
 
 use crate::record::{Record, Text};
 use crate::tail::{Origin, Report};
 use budget::Budget;
+use kin::Kin;
 use layouts::Layouts;
 use log::Log;
 use rosters::Rosters;
-use source::Source;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Policy {
     pub max_age: Option<Duration>,
     pub max_series: usize,
+    /// A benchmark whose file is silent this long before its footer has failed.
+    pub silence: Duration,
+    /// The values of `--baseline`. Each names a `{run}`, a path, or both.
+    pub baselines: Vec<String>,
     /// How many series a record gives, which only the metric catalog knows.
     pub count_series: fn(&Record) -> usize,
 }
@@ -37,15 +48,18 @@ pub struct Results {
     policy: Policy,
     /// By real path. Of several ways to one file only the first counts.
     reports: HashMap<Text, Vec<Report>>,
+    kin: Kin,
+    /// By real path, as completed by its kin.
+    placed: HashMap<Text, Report>,
     sources: HashMap<Arc<Labels>, Source>,
     changed: HashSet<Arc<Labels>>,
-    /// When each source next has a result grow too old.
-    expiries: BTreeSet<(i64, Arc<Labels>)>,
+    /// When the passing of time next changes each source.
+    reviews: BTreeSet<(i64, Arc<Labels>)>,
     budget: Budget,
     layouts: Layouts,
     rosters: Rosters,
     /// By the path that loses them.
-    clashing_series: HashMap<Text, usize>,
+    clashing_series: HashMap<Text, (usize, Text)>,
     file_counts: BTreeMap<FileState, usize>,
     log: Log,
 }
@@ -60,17 +74,19 @@ struct Clash {
 impl Results {
     pub fn new(policy: Policy) -> Self {
         Self {
-            policy,
             reports: HashMap::default(),
+            kin: Kin::default(),
+            placed: HashMap::default(),
             sources: HashMap::default(),
             changed: HashSet::default(),
-            expiries: BTreeSet::new(),
+            reviews: BTreeSet::new(),
             budget: Budget::new(policy.max_series),
             layouts: Layouts::default(),
             rosters: Rosters::default(),
             clashing_series: HashMap::default(),
             file_counts: FileState::ALL.map(|state| (state, 0)).into(),
             log: Log::default(),
+            policy,
         }
     }
 
@@ -84,38 +100,65 @@ impl Results {
 
     fn replace(&mut self, origin: &Origin, report: Option<Report>) {
         let ways = self.reports.entry(origin.path.clone()).or_insert_with(|| Vec::with_capacity(1));
-        let before = ways.first().cloned();
         ways.retain(|way| way.origin.precedence != origin.precedence);
         ways.extend(report);
         ways.sort_by(|a, b| a.origin.precedence.cmp(&b.origin.precedence));
-        let after = ways.first().cloned();
+        let first = ways.first().cloned();
+        if first.is_none() {
+            self.reports.remove(&origin.path);
+        }
+        for (path, report) in self.kin.replace(&origin.path, first) {
+            self.place(path, report);
+        }
+    }
+
+    fn place(&mut self, path: Text, after: Option<Report>) {
+        let before = self.placed.remove(&path);
         self.log.report(before.as_ref(), after.as_ref());
         for path in self.rosters.replace(before.as_ref(), after.as_ref()) {
             let affected = self.labels_of(&path);
             self.changed.extend(affected);
         }
-
         let labels = after.as_ref().map(|report| Labels::of_file(&report.origin));
         if let Some(old) =
             before.map(|report| Labels::of_file(&report.origin)).filter(|old| Some(old) != labels.as_ref())
         {
-            self.source(old).leave(&origin.path);
+            self.changed_source(old).leave(&path);
         }
-        match labels.zip(after) {
-            Some((labels, report)) => self.source(labels).join(report),
-            None => drop(self.reports.remove(&origin.path)),
+        if let Some((labels, report)) = labels.zip(after) {
+            let is_named = |run: &Text| self.policy.baselines.iter().any(|name| **name == **run);
+            let is_pinned = report.origin.run.as_ref().is_some_and(is_named)
+                || self.reports[&path].iter().any(|way| way.origin.is_baseline);
+            self.changed_source(labels).join(report.clone(), is_pinned);
+            self.placed.insert(path, report);
         }
     }
 
-    fn source(&mut self, labels: Labels) -> &mut Source {
+    fn changed_source(&mut self, labels: Labels) -> &mut Source {
         let labels = self.sources.get_key_value(&labels).map_or_else(|| Arc::new(labels), |(known, _)| known.clone());
         self.changed.insert(labels.clone());
         self.sources.entry(labels).or_default()
     }
 
     fn labels_of(&self, path: &Text) -> Option<Arc<Labels>> {
-        let labels = Labels::of_file(&self.reports.get(path)?.first()?.origin);
+        let labels = Labels::of_file(&self.placed.get(path)?.origin);
         Some(self.sources.get_key_value(&labels)?.0.clone())
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn has_pins(&self) -> bool {
+        !self.policy.baselines.is_empty()
+    }
+
+    pub fn source(&self, labels: &Labels) -> Option<&Source> {
+        self.sources.get(labels)
+    }
+
+    pub fn all_labels(&self) -> impl Iterator<Item = &Arc<Labels>> {
+        self.sources.keys()
     }
 
     pub fn file_counts(&self) -> &BTreeMap<FileState, usize> {
@@ -130,19 +173,16 @@ impl Results {
 
     /// What changed since the last call, as of the Unix time `now`.
     pub fn updates(&mut self, now: f64) -> Vec<Update> {
-        let oldest = self.policy.max_age.map_or(f64::MIN, |age| now - age.as_secs_f64());
-        let expired = self.expiries.iter().take_while(|(time, _)| (*time as f64) < oldest);
-        self.changed.extend(expired.map(|(_, labels)| labels.clone()));
+        let due = self.reviews.iter().take_while(|(time, _)| *time as f64 <= now);
+        self.changed.extend(due.map(|(_, labels)| labels.clone()));
 
         let mut changed = std::mem::take(&mut self.changed);
         for labels in &changed {
             let Some(source) = self.sources.get_mut(labels) else { continue };
-            let expiry = |source: &Source| Some((source.oldest_served()?.floor() as i64, labels.clone()));
-            if self.policy.max_age.is_some() {
-                expiry(source).map(|expiry| self.expiries.remove(&expiry));
-            }
-            source.select(oldest, self.policy.count_series, &self.rosters, &mut self.budget);
-            self.expiries.extend(self.policy.max_age.and_then(|_| expiry(source)));
+            let review = |source: &Source| Some((source.next_change?.floor() as i64, labels.clone()));
+            review(source).map(|review| self.reviews.remove(&review));
+            source.select(&self.policy, now, &self.rosters, &mut self.budget);
+            self.reviews.extend(review(source));
         }
         for path in self.budget.settle() {
             changed.extend(self.labels_of(&path));
@@ -165,24 +205,23 @@ impl Results {
     }
 
     fn publish_clashes(&mut self, clashes: Vec<Clash>, updates: &mut Vec<Update>) {
-        let mut before = HashMap::default();
-        for clash in clashes {
-            let count = self.clashing_series.entry(clash.loser.clone()).or_default();
-            before.entry(clash.loser.clone()).or_insert(*count);
-            *count = count.wrapping_add_signed(clash.series);
-            if clash.series > 0 {
-                self.log.clash(&clash.loser, &clash.winner);
+        let mut losers = HashSet::default();
+        for Clash { loser, winner, series } in clashes {
+            let (count, latest_winner) = self.clashing_series.entry(loser.clone()).or_default();
+            *count = count.wrapping_add_signed(series);
+            if series > 0 {
+                self.log.clash(&loser, &winner);
+                *latest_winner = winner;
             }
+            losers.insert(loser);
         }
-        for (path, old) in before {
-            let count = self.clashing_series[&path];
-            if count == 0 {
+        for path in losers {
+            let (series, winner) = self.clashing_series[&path].clone();
+            if series == 0 {
                 self.clashing_series.remove(&path);
             }
-            if count != old {
-                let entries = (count > 0).then_some(Entry::Clash { series: count }).into_iter().collect();
-                updates.push(Update { labels: Arc::new(Labels::of_path(path)), entries });
-            }
+            let entries = (series > 0).then_some(Entry::Clash { series, winner }).into_iter().collect();
+            updates.push(Update { labels: Arc::new(Labels::of_path(path)), entries });
         }
     }
 }

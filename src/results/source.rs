@@ -1,24 +1,29 @@
 //! The files that share one set of labels: usually one, else runs, ranks or rivals.
 
-use std::cmp::{Ordering, Reverse};
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::Clash;
 use super::budget::Budget;
 use super::entry::{Entry, FileState};
 use super::layouts::{self, LayoutKey, Layouts};
 use super::member::{Age, Member, SeriesCounter};
+use super::repeats::{Lineage, UNMARKED_SILENCE, lineages};
 use super::rosters::Rosters;
-use crate::record::{Measurement, Text, UnixSeconds};
-use crate::tail::Report;
+use super::runs::{LatestRun, latest_runs, newest_members};
+use super::{Clash, Policy};
+use crate::record::{Ending, Measurement, Repeat, Text};
+use crate::tail::{Origin, Report};
 
 #[derive(Default)]
 pub struct Source {
     /// Ordered by path.
     members: Vec<Member>,
+    runs: Vec<LatestRun>,
+    /// When the passing of time alone will next change what is served.
+    pub(super) next_change: Option<f64>,
     /// What was last added to the shared accounts, to be taken out before the next time.
     budgeted: Vec<Age>,
     claimed: Vec<(LayoutKey, Text)>,
@@ -26,60 +31,99 @@ pub struct Source {
     clashes: Vec<(Text, Text, usize)>,
 }
 
-/// One file's newest run of a measurement.
-#[derive(Clone, Copy)]
-struct Run {
-    member: usize,
-    measured: Option<UnixSeconds>,
+/// What findings are drawn from.
+impl Source {
+    /// The members differ in their paths and runs only.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.members.iter().map(|member| &*member.report.origin).find(|origin| !origin.is_baseline)
+    }
+
+    pub fn served_members(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.is_served)
+    }
+
+    pub fn latest_runs(&self) -> &[LatestRun] {
+        &self.runs
+    }
+
+    /// One for each wanted measurement that is served. Of rivals, the newer has the say.
+    pub fn served_lineages(&self, wants: impl Fn(&Measurement) -> bool, now: f64) -> Vec<Lineage<'_>> {
+        let served: HashSet<_> =
+            self.served_members().flat_map(Member::current_tallies).map(|tally| &tally.measurement).collect();
+        let is_wanted = |measurement: &Measurement| wants(measurement) && served.contains(measurement);
+        let mut all = lineages(&self.members, |member| !member.report.origin.is_baseline, is_wanted, now);
+        all.sort_by_cached_key(|lineage| (Reverse(lineage.trials[lineage.served].member.age()), lineage.measurement));
+        let mut seen = HashSet::default();
+        all.retain(|lineage| seen.insert(lineage.measurement));
+        all
+    }
+
+    pub fn pinned_lineages(&self, wants: impl Fn(&Measurement) -> bool, now: f64) -> Vec<Lineage<'_>> {
+        lineages(&self.members, |member| member.is_pinned, wants, now)
+    }
+
+    /// The file of the newest `{run}`, if it has been read and holds nothing while earlier ones are served.
+    pub fn newest_without_results(&self) -> Option<&Member> {
+        self.served_members().find(|member| member.report.origin.run.is_some())?;
+        let newest = newest_members(&self.members);
+        let is_bare = |member: &&Member| !member.has_results() && member.report.problem.is_none();
+        newest.iter().all(is_bare).then(|| newest.into_iter().max_by(|a, b| a.modified().total_cmp(&b.modified())))?
+    }
 }
 
 impl Source {
-    pub fn join(&mut self, report: Report) {
+    pub(super) fn join(&mut self, report: Report, is_pinned: bool) {
         match self.members.binary_search_by(|member| member.path().cmp(&report.origin.path)) {
-            Ok(position) => self.members[position].report = report,
+            Ok(position) => (self.members[position].report, self.members[position].is_pinned) = (report, is_pinned),
             Err(position) => {
                 if self.members.is_empty() {
                     self.members.reserve_exact(1);
                 }
-                self.members.insert(position, Member::new(report));
+                self.members.insert(position, Member::new(report, is_pinned));
             }
         }
     }
 
-    pub fn leave(&mut self, path: &Text) {
+    pub(super) fn leave(&mut self, path: &Text) {
         if let Ok(position) = self.members.binary_search_by(|member| member.path().cmp(path)) {
             self.members.remove(position);
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.members.is_empty()
     }
 
-    pub fn oldest_served(&self) -> Option<f64> {
-        self.members.iter().flat_map(Member::current_times).reduce(f64::min)
-    }
-
     /// Finds the current part of each file, and applies for room for it.
-    pub fn select(&mut self, oldest: f64, count_series: SeriesCounter, rosters: &Rosters, budget: &mut Budget) {
+    pub(super) fn select(&mut self, policy: &Policy, now: f64, rosters: &Rosters, budget: &mut Budget) {
+        let (count_series, max_age) = (policy.count_series, policy.max_age.map(|age| age.as_secs_f64()));
+        let oldest = max_age.map_or(f64::MIN, |age| now - age);
         self.members.iter_mut().for_each(|member| member.digest(count_series));
-        let (wanted, has_rivals) = self.newest_runs();
+        (self.runs, self.next_change) = latest_runs(&self.members, policy.silence.as_secs_f64(), now);
+        self.runs.retain(|run| run.time >= oldest);
+        let (wanted, has_rivals) = self.newest_runs(now);
         for (member, mut wanted) in self.members.iter_mut().zip(wanted) {
             wanted.retain(|measurement, _| !rosters.overrules(&member.report.origin, measurement));
             let count = wanted.len();
-            wanted.retain(|_, measured| member.time_of(*measured) >= oldest);
+            wanted.retain(|_, repeat| member.time_of(*repeat) >= oldest);
             (member.has_expired, member.clash) = (wanted.len() < count, None);
-            let is_wanted = |measurement: &Measurement, measured| wanted.get(measurement) == Some(&measured);
+            let is_wanted = |measurement: &Measurement, repeat| wanted.get(measurement) == Some(&repeat);
             let current = member.digests.iter().filter_map(|digest| {
-                match digest.tallies.iter().filter(|tally| is_wanted(&tally.measurement, tally.measured)).count() {
+                match digest.tallies.iter().filter(|tally| is_wanted(&tally.measurement, tally.repeat)).count() {
                     0 => None,
                     count if count == digest.tallies.len() => Some(digest.clone()),
-                    _ => digest.filtered(count_series, |record| is_wanted(&record.measurement(), record.measured())),
+                    _ => digest.filtered(count_series, |record| is_wanted(&record.measurement(), record.repeat())),
                 }
             });
             member.current = current.collect();
             member.current.shrink_to_fit();
         }
+        let times = self.members.iter().flat_map(Member::current_times).chain(self.runs.iter().map(|run| run.time));
+        let expiry = max_age.and_then(|age| Some(times.reduce(f64::min)? + age));
+        let unmarked =
+            self.members.iter().filter(|member| member.runs().iter().any(|run| run.ending == Ending::Unmarked));
+        let silences = unmarked.map(|member| member.modified() + UNMARKED_SILENCE).filter(|&time| time > now);
+        self.next_change = silences.chain(expiry).chain(self.next_change).reduce(f64::min);
         if has_rivals {
             self.settle_clashes(count_series);
         }
@@ -95,67 +139,40 @@ impl Source {
     }
 
     /// For each member, the run to serve of each measurement; and whether two members share one.
-    fn newest_runs(&self) -> (Vec<HashMap<Measurement, Option<UnixSeconds>>>, bool) {
-        let mut runs = HashMap::<&Measurement, Vec<Run>>::default();
-        for (member, Member { digests, .. }) in self.members.iter().enumerate() {
-            for tally in digests.iter().flat_map(|digest| digest.tallies.iter()) {
-                let known = runs.entry(&tally.measurement).or_default();
-                match known.last_mut().filter(|run| run.member == member) {
-                    Some(run) => run.measured = run.measured.max(tally.measured),
-                    None => known.push(Run { member, measured: tally.measured }),
-                }
-            }
-        }
+    fn newest_runs(&self, now: f64) -> (Vec<HashMap<Measurement, Repeat>>, bool) {
         let mut wanted = vec![HashMap::default(); self.members.len()];
-        let mut has_rivals = false;
-        for (measurement, mut runs) in runs {
-            self.keep_newest(&mut runs);
-            has_rivals |= runs.len() > 1;
-            for run in runs {
-                wanted[run.member].insert(measurement.clone(), run.measured);
+        let (mut seen, mut has_rivals) = (HashSet::default(), false);
+        for lineage in lineages(&self.members, |member| !member.report.origin.is_baseline, |_| true, now) {
+            for trial in lineage.served_parts() {
+                has_rivals |= !seen.insert(lineage.measurement);
+                wanted[trial.position].insert(lineage.measurement.clone(), trial.repeat);
             }
         }
         (wanted, has_rivals)
     }
 
-    /// Of the files that one pattern's `{run}` tells apart, keeps those of the newest finished run.
-    fn keep_newest(&self, runs: &mut Vec<Run>) {
-        if runs.len() == 1 {
-            return;
-        }
-        let report = |run: &Run| &self.members[run.member].report;
-        let identity = |run: &Run| Some((report(run).origin.precedence.0, report(run).origin.run.as_deref()?));
-        let unfinished: HashSet<_> = runs.iter().filter(|run| !report(run).is_finished).map(identity).collect();
-        let all_state_time = runs.iter().all(|run| run.measured.is_some());
-        let mut newest = HashMap::<usize, (bool, Option<UnixSeconds>, &str)>::default();
-        for run in runs.iter() {
-            let Some((root, name)) = identity(run) else { continue };
-            let this = (!unfinished.contains(&identity(run)), run.measured.filter(|_| all_state_time), name);
-            let best = newest.entry(root).or_insert(this);
-            let by_name = || natord::compare(this.2, best.2).then(this.2.cmp(best.2));
-            if (this.0, this.1).cmp(&(best.0, best.1)).then_with(by_name) == Ordering::Greater {
-                *best = this;
-            }
-        }
-        runs.retain(|run| identity(run).is_none_or(|(root, name)| newest[&root].2 == name));
-    }
-
     /// Leaves each subject to the newest file that has it.
     fn settle_clashes(&mut self, count_series: SeriesCounter) {
         let mut order: Vec<_> = (0..self.members.len()).filter(|&at| !self.members[at].current.is_empty()).collect();
-        order.sort_by_cached_key(|&at| Reverse(self.members[at].age()));
+        order.sort_by_cached_key(|&at| {
+            let member = &self.members[at];
+            let stated = member.stated_time(Repeat::default()).filter(|_| member.is_profile());
+            Reverse((stated, member.profiled_step(), member.age()))
+        });
         let mut owners = HashMap::default();
         let mut losses = Vec::new();
         for at in order {
             let member = &self.members[at];
-            let mut clash = None;
+            let (mut clash, mut has_lost) = (None, false);
             for record in member.current.iter().flat_map(|digest| digest.chunk.iter()) {
                 let owner = *owners.entry(record.subject()).or_insert(at);
-                if owner != at {
+                has_lost |= owner != at;
+                // A rank's later profile is expected to take the place of its earlier one.
+                if owner != at && !(member.is_profile() && self.members[owner].is_profile()) {
                     clash.get_or_insert((self.members[owner].path().clone(), 0)).1 += count_series(record);
                 }
             }
-            if clash.is_some() {
+            if has_lost {
                 let is_own = |record: &crate::record::Record| owners.get(&record.subject()) == Some(&at);
                 let kept = member.current.iter().filter_map(|digest| digest.filtered(count_series, is_own)).collect();
                 losses.push((at, kept, clash));
@@ -167,7 +184,7 @@ impl Source {
     }
 
     /// The source's entries. Its part in the shared accounts is replaced on the way.
-    pub fn publish(
+    pub(super) fn publish(
         &mut self,
         budget: &Budget,
         layouts: &mut Layouts,
@@ -183,8 +200,9 @@ impl Source {
 
         let (mut entries, mut healths) = (Vec::new(), Vec::new());
         let mut newest = None::<f64>;
-        for member in &self.members {
+        for member in &mut self.members {
             let state = member.state(budget.admits(member.path()));
+            member.is_served = state == FileState::Served;
             if state == FileState::Served {
                 entries.extend(member.current.iter().map(|digest| Entry::Records(digest.chunk.clone())));
                 newest = member.current_times().chain(newest).reduce(f64::max);
@@ -192,11 +210,16 @@ impl Source {
             }
             *file_counts.entry(state).or_default() += 1;
             self.counted.push(state);
-            healths.extend(member.health(state).map(|health| Entry::File(Arc::new(health))));
+            healths.push(Entry::File(Arc::new(member.health(state))));
             self.clashes.extend(member.clash.clone().map(|(winner, series)| (member.path().clone(), winner, series)));
         }
         self.claimed.shrink_to_fit();
         clashes.extend(self.clashes.iter().cloned().map(signed(1)));
+        self.runs.retain(|run| budget.admits(&run.path));
+        entries.extend(self.runs.iter().map(|latest| Entry::Run(latest.run.clone(), latest.state)));
+        // Alerts go by this time, and a run that failed is news too.
+        let failures = self.runs.iter().map(|run| run.time).chain(self.newest_without_results().map(Member::modified));
+        let newest = failures.chain(newest).reduce(f64::max);
         entries.extend(newest.map(Entry::Measured).into_iter().chain(healths));
         entries
     }

@@ -13,7 +13,7 @@ use rustix::fs::{Mode, OFlags};
 use super::fingerprint::{Fingerprint, Stamp};
 use super::job::Pulse;
 use super::{Hint, Now, Settings};
-use crate::formats::{Content, HEAD_BYTES, Reader, Refusal, is_binary};
+use crate::formats::{Content, HEAD_BYTES, Reader, Refusal, Setup, is_binary};
 use crate::record::Facts;
 
 /// How long a file must stay unchanged to count as quiet: after its writer closed it, when nothing
@@ -92,7 +92,7 @@ impl FileState {
     }
 
     fn has_records(&self) -> bool {
-        self.has_open_end || self.latest.as_ref().is_some_and(|content| !content.records.is_empty())
+        self.has_open_end || self.latest.as_ref().is_some_and(|content| content.has_results())
     }
 
     fn quiet_at(&self, settings: Settings) -> Option<Instant> {
@@ -189,7 +189,7 @@ impl FileState {
     }
 
     fn restart(&mut self, now: Instant) {
-        let has_served_records = self.served.as_ref().is_some_and(|served| !served.content.records.is_empty());
+        let has_served_records = self.served.as_ref().is_some_and(|served| served.content.has_results());
         *self = Self {
             stamp: self.stamp,
             writer: self.writer,
@@ -213,8 +213,10 @@ impl FileState {
                     (self.is_behind, self.has_open_end) = (false, false);
                     return Ok(());
                 }
-                let reader = none.insert(Box::new(Reader::new(context.facts, context.settings.max_records)));
-                reader.push(&buffer[..count]);
+                let name = &context.path.file_name().unwrap_or_default().to_string_lossy();
+                let Settings { tables, max_records, .. } = context.settings;
+                let setup = Setup { name, facts: context.facts, tables, max_records };
+                let reader = none.insert(Box::new(Reader::new(setup, &buffer[..count])));
                 self.read.extend(&buffer[..count]);
                 reader
             }
@@ -251,7 +253,7 @@ impl FileState {
                 return;
             }
             // Serving nothing in place of something needs the file to be quiet.
-            if content.records.is_empty() {
+            if !content.has_results() {
                 self.held_since = Some(since + QUIET_CLOSED);
                 return;
             }

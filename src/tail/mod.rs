@@ -17,11 +17,12 @@ mod tracker;
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use crate::formats::Tables;
 pub use follower::Follower;
 pub use job::{Done, Job};
 pub use pattern::Pattern;
-pub use report::{Event, Origin, Problem, Report};
-pub use root::{Excludes, Root};
+pub use report::{Event, Origin, PeerPlace, Problem, Report};
+pub use root::{FileRule, Root, Selection, anywhere};
 pub use tracker::Tracker;
 
 /// One reading of both clocks. Waiting goes by `instant`, so that a clock step does no harm.
@@ -53,8 +54,9 @@ impl std::ops::AddAssign<Duration> for Now {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Settings {
+    pub tables: &'static Tables,
     pub scan_interval: Duration,
     /// A file with more records than this is refused.
     pub max_records: usize,

@@ -7,18 +7,33 @@ use crate::formats::Content;
 use crate::record::{Facts, Text};
 
 /// Where a file was found, and what that place says about it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Origin {
     /// The real path, as text that no other path shares.
     pub path: Text,
     /// Tells apart several ways to one file. The lowest is the most specific.
     pub precedence: (usize, Text),
+    /// The experiment of the files directly in the watched path.
+    pub top: Text,
     pub experiment: Text,
     /// Left out where each rank has its own file.
     pub file: Option<Text>,
     pub labels: Vec<(Text, Text)>,
     pub run: Option<Text>,
+    /// Above zero for a log that was rotated away from `file`, and higher for older ones.
+    pub rotation: u32,
+    pub peer: Option<Box<PeerPlace>>,
+    /// Whether it was found under `--baseline`.
+    pub is_baseline: bool,
     pub facts: Arc<Facts>,
+}
+
+/// A file's name under `{peer}`, and the labels that it has in common with its peers.
+#[derive(Clone, Debug)]
+pub struct PeerPlace {
+    pub name: Text,
+    pub experiment: Text,
+    pub file: Option<Text>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,61 +1,69 @@
 //! One watched path: which files in it count, and what their places say about them.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result};
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobMatcher, GlobSet};
 
-use super::pattern::{Pattern, path_text};
-use super::report::Origin;
+use super::pattern::{Capture, Pattern, path_text};
+use super::report::{Origin, PeerPlace};
 use crate::record::{Facts, Text};
 
 /// Names of files that are on their way to another name, or left over from an editor.
 const TEMPORARY_ENDINGS: [&str; 5] = [".tmp", ".part", ".partial", ".swp", "~"];
 
-/// Globs that each match a name, a path below the watched one, or a whole path.
-#[derive(Clone, Debug, Default)]
-pub struct Excludes(GlobSet);
+/// A glob that matches a name, the end of a path, or a whole path.
+pub fn anywhere(glob: &str) -> Result<Glob, globset::Error> {
+    let bare = glob.trim_start_matches("./").trim_end_matches('/');
+    let anywhere = if bare.starts_with('/') { bare.to_owned() } else { format!("**/{bare}") };
+    GlobBuilder::new(&anywhere).literal_separator(true).build()
+}
 
-impl Excludes {
-    pub fn new(globs: &[String]) -> Result<Self> {
-        let mut set = GlobSetBuilder::new();
-        for glob in globs {
-            let bare = glob.trim_start_matches("./").trim_end_matches('/');
-            let anywhere = if bare.starts_with('/') { bare.to_owned() } else { format!("**/{bare}") };
-            set.add(GlobBuilder::new(&anywhere).literal_separator(true).build().context(format!("--exclude {glob}"))?);
-        }
-        Ok(Self(set.build()?))
-    }
+/// What the config says about the files that match.
+#[derive(Debug)]
+pub struct FileRule {
+    pub matcher: GlobMatcher,
+    pub facts: Facts,
+}
+
+/// What holds under every watched path.
+#[derive(Debug, Default)]
+pub struct Selection {
+    pub excludes: GlobSet,
+    pub rules: Vec<FileRule>,
 }
 
 #[derive(Debug)]
 pub struct Root {
     /// As the user gave it.
     pub name: Text,
+    /// Whether its files are only there to be compared with.
+    pub is_baseline: bool,
     pub(super) pattern: Pattern,
     /// The pattern's base from the file system's root, with links unresolved.
     pub(super) absolute: PathBuf,
-    excludes: Excludes,
+    selection: Arc<Selection>,
 }
 
 impl Root {
-    pub fn new(typed: &Path, pattern: Pattern, excludes: &Excludes) -> Result<Self> {
+    pub fn new(typed: &Path, pattern: Pattern, selection: &Arc<Selection>) -> Result<Self> {
         let absolute = std::path::absolute(&pattern.base).with_context(|| typed.display().to_string())?;
-        Ok(Self { name: path_text(typed).into(), pattern, absolute, excludes: excludes.clone() })
+        Ok(Self { name: path_text(typed).into(), is_baseline: false, pattern, absolute, selection: selection.clone() })
     }
 
     /// Of two roots that reach one file, the one that ranks higher here gives its labels.
-    pub(super) fn specificity(&self) -> (bool, usize) {
-        (self.pattern.capture_names().next().is_some(), self.absolute.components().count())
+    pub(super) fn specificity(&self) -> (bool, bool, usize) {
+        (!self.is_baseline, self.pattern.capture_names().next().is_some(), self.absolute.components().count())
     }
 
-    pub(super) fn has_runs(&self) -> bool {
-        self.pattern.capture_names().any(|name| name == "run")
+    pub fn has_capture(&self, name: &str) -> bool {
+        self.pattern.capture_names().any(|own| own == name)
     }
 
     pub(super) fn is_excluded(&self, relative: &Path) -> bool {
-        !self.excludes.0.is_empty() && self.excludes.0.is_match(self.absolute.join(relative).components().as_path())
+        let excludes = &self.selection.excludes;
+        !excludes.is_empty() && excludes.is_match(self.absolute.join(relative).components().as_path())
     }
 
     /// Whether the entry counts, given that the folders above it do.
@@ -79,37 +87,54 @@ impl Root {
     }
 
     /// `top` names the folder that `relative` starts from.
-    pub(super) fn origin(&self, rank: usize, top: &str, relative: &Path, real: &Path) -> Origin {
+    pub(super) fn origin(&self, rank: usize, top: &Text, relative: &Path, real: &Path) -> Origin {
         let text = path_text(relative);
-        let mut origin = Origin { path: path_text(real).into(), ..Origin::default() };
+        let captures = self.pattern.captures(&text).unwrap_or_default();
+        let (experiment, file) = shown(&text, &captures, top, &["run"]);
+        let (path, top, is_baseline) = (path_text(real).into(), top.clone(), self.is_baseline);
+        let precedence = (rank, text.as_str().into());
+        let (run, rotation, peer, labels, facts) = (None, 0, None, Vec::new(), NO_FACTS.clone());
+        let mut origin =
+            Origin { path, precedence, top, experiment, file, labels, run, rotation, peer, is_baseline, facts };
         let mut facts = Facts::default();
-        let mut shown = String::new();
-        let mut shown_until = 0;
-        let mut rank_starts = None;
-        for capture in self.pattern.captures(&text).unwrap_or_default() {
+        for capture in &captures {
             let value = Text::from(&text[capture.range.clone()]);
-            shown.push_str(&text[shown_until..capture.range.start]);
-            shown_until = capture.range.start;
-            if capture.name == "rank" {
-                rank_starts.get_or_insert(shown.len());
+            if capture.name == "peer" {
+                let (experiment, file) = shown(&text, &captures, &origin.top, &["run", "peer"]);
+                origin.peer = Some(Box::new(PeerPlace { name: value.clone(), experiment, file }));
             }
             if capture.name == "run" {
                 origin.run = Some(value);
-                shown.push('*');
-                shown_until = capture.range.end;
             } else if let Some(fact) = facts.named(capture.name) {
                 *fact = Some(value);
             } else if origin.labels.iter().all(|(name, _)| **name != *capture.name) {
                 origin.labels.push((capture.name.into(), value));
             }
         }
-        shown.push_str(&text[shown_until..]);
-        let shown = &shown[..rank_starts.unwrap_or(shown.len())];
-        let (folder, file) = shown.rsplit_once('/').unwrap_or((top, shown));
-        origin.experiment = folder.into();
-        origin.file = (rank_starts.is_none() && !file.is_empty()).then(|| file.into());
-        origin.facts = Arc::new(facts);
-        origin.precedence = (rank, text.into());
+        let matches =
+            |rule: &&FileRule| rule.matcher.is_match(self.absolute.join(relative)) || rule.matcher.is_match(real);
+        self.selection.rules.iter().filter(matches).for_each(|rule| facts.complete(&rule.facts));
+        if facts != *origin.facts {
+            origin.facts = Arc::new(facts);
+        }
         origin
     }
+}
+
+/// Shared by most files.
+static NO_FACTS: LazyLock<Arc<Facts>> = LazyLock::new(Arc::default);
+
+/// The experiment and the file, with `*` for the `starred` captures. From `{rank}` on, the path is left out.
+fn shown(text: &str, captures: &[Capture<'_>], top: &Text, starred: &[&str]) -> (Text, Option<Text>) {
+    let rank_starts = captures.iter().find(|capture| capture.name == "rank").map(|capture| capture.range.start);
+    let end = rank_starts.unwrap_or(text.len());
+    let (mut shown, mut until) = (String::new(), 0);
+    for capture in captures.iter().filter(|capture| starred.contains(&capture.name) && capture.range.end <= end) {
+        shown.extend([&text[until..capture.range.start], "*"]);
+        until = capture.range.end;
+    }
+    shown.push_str(&text[until..end]);
+    let (experiment, file) =
+        shown.rsplit_once('/').map_or((top.clone(), &*shown), |(folder, file)| (folder.into(), file));
+    (experiment, (rank_starts.is_none() && !file.is_empty()).then(|| file.into()))
 }

@@ -136,7 +136,7 @@ impl Clerk {
         };
         let finished: Vec<_> = self.recorder.lock().windows.iter().filter_map(row).collect();
         for (id, end, window) in finished {
-            rows::store(folder, &rows::node_file(&window.node), &id, end, &[window])?;
+            rows::store(folder, &rows::node_file(&self.node), &id, end, &[window])?;
             self.recorder.lock().windows.remove(&id);
             self.dismissed.insert(id);
         }

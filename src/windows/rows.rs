@@ -51,7 +51,7 @@ fn row(window: &Window, start: Millis, end: Millis) -> String {
     let megabytes = |value: Reading| number(value.map(|bytes| bytes / 1e6), 6);
     let cells = [
         cell(&window.name),
-        cell(&window.node),
+        cell(window.node.as_deref().unwrap_or_default()),
         window.rank.map(|rank| rank.to_string()).unwrap_or_default(),
         number(window.participant.map(f64::from).into(), 0),
         number(window.sm_active, 4),

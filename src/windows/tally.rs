@@ -44,7 +44,7 @@ impl Tally {
         let clock = highest(Role::ClockState, |sum| Some(sum.amount).filter(|&seconds| seconds > 0.0));
         Window {
             name: id.name.clone(),
-            node: seat.node.clone(),
+            node: Some(seat.node.clone()),
             rank: seat.rank,
             participant: Some(seat.is_participant),
             sm_active: average(self.means(Role::SmActive)).map(|ratio| ratio.clamp(0.0, 1.0)),
@@ -56,7 +56,7 @@ impl Tally {
             gpu_samples: samples.round().into(),
             sample_rate_hertz: (samples * 1e3 / until.saturating_sub(id.start) as f64).into(),
             clock_state: clock.map(|(state, _)| state),
-            end: None,
+            ..Window::default()
         }
     }
 }

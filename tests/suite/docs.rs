@@ -30,7 +30,7 @@ fn series_carry_only_declared_labels() {
     assert_promtool_accepts(&server.text());
     for (name, labels) in scrape.0.keys() {
         let declared =
-            Metric::ALL.iter().map(|metric| metric.declaration()).find(|metric| metric.name == name).unwrap();
+            Metric::BUILT_IN.iter().map(|metric| metric.declaration()).find(|metric| metric.name == name).unwrap();
         assert!(labels.keys().all(|label| declared.labels.contains(&&**label)), "{name} {labels:?}");
     }
 }

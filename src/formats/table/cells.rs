@@ -54,6 +54,17 @@ impl Cells {
         result == ReadRecordResult::Record
     }
 
+    /// Takes cells that come from something other than a line of text.
+    pub fn fill<'a>(&mut self, cells: impl Iterator<Item = &'a str>) {
+        let mut joined = String::new();
+        self.ranges.clear();
+        for cell in cells {
+            self.ranges.push(joined.len()..joined.len() + cell.len());
+            joined.push_str(cell);
+        }
+        self.unquoted = Some(joined);
+    }
+
     pub fn count(&self) -> usize {
         self.ranges.len()
     }

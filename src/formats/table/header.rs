@@ -1,16 +1,16 @@
 //! Finds out whether a line is the header of a known table, or nearly one.
 
-use std::sync::LazyLock;
-
 use foldhash::HashMap;
+use unicode_normalization::UnicodeNormalization;
 
 use super::cells::{Cells, DELIMITERS};
-use super::{Column, Format, Need};
+use super::format::{Column, Format, Need, Read};
 use crate::formats::TABLES;
+use crate::formats::user::UserTable;
 use crate::record::{Facts, Text};
 
 const MAX_HEADER_BYTES: usize = 64 << 10;
-const MAX_NAME_BYTES: usize = 64;
+const MAX_NAME_BYTES: usize = 96;
 
 pub struct Header {
     pub format: &'static Format,
@@ -45,31 +45,62 @@ struct Use {
     is_telling: bool,
 }
 
-static USES: LazyLock<HashMap<Vec<u8>, Vec<Use>>> = LazyLock::new(|| {
-    let mut uses = HashMap::<_, Vec<_>>::default();
-    for (table, format) in TABLES.iter().enumerate() {
-        for (column, Column { names, .. }) in format.columns.iter().enumerate() {
-            for name in *names {
-                let key = simplify(name, &mut [0; MAX_NAME_BYTES]).unwrap_or_default().to_vec();
-                uses.entry(key).or_default().push(Use { table, column, is_telling: name.contains('_') });
-            }
-        }
-    }
-    uses
-});
+/// The formats that a header is compared with.
+pub struct Tables {
+    /// Users' own come first, and win over the others.
+    formats: Vec<&'static Format>,
+    uses: HashMap<Vec<u8>, Vec<Use>>,
+}
 
 /// The name's letters and digits in lower case, unless there are too many for any known name.
 fn simplify<'a>(name: &str, buffer: &'a mut [u8; MAX_NAME_BYTES]) -> Option<&'a [u8]> {
     let mut length = 0;
-    for byte in name.bytes().filter(u8::is_ascii_alphanumeric) {
-        *buffer.get_mut(length)? = byte.to_ascii_lowercase();
-        length += 1;
+    if name.is_ascii() {
+        for byte in name.bytes().filter(u8::is_ascii_alphanumeric) {
+            *buffer.get_mut(length)? = byte.to_ascii_lowercase();
+            length += 1;
+        }
+    } else {
+        for letter in name.nfkc().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase) {
+            length += letter.encode_utf8(buffer.get_mut(length..length + letter.len_utf8())?).len();
+        }
     }
     Some(&buffer[..length])
 }
 
-impl Header {
-    pub fn recognise(line: &str, facts: &Facts, cells: &mut Cells) -> Resemblance {
+/// Names with one key mean one column. Nothing if no column can have that name.
+pub fn column_key(name: &str) -> Option<Vec<u8>> {
+    simplify(name, &mut [0; MAX_NAME_BYTES]).filter(|key| !key.is_empty()).map(Vec::from)
+}
+
+impl Tables {
+    /// The built-in formats and the user's. They are set up once, and last as long as the process.
+    pub fn with(users: &[&'static UserTable]) -> &'static Self {
+        let formats: Vec<_> = users.iter().map(|table| table.format()).chain(TABLES.iter().copied()).collect();
+        let mut uses = HashMap::<_, Vec<_>>::default();
+        for (table, format) in formats.iter().enumerate() {
+            for (column, Column { names, is_common, .. }) in format.columns.iter().enumerate() {
+                for name in *names {
+                    let is_telling = table < users.len() || name.contains(['_', '.', '(']) && !is_common;
+                    uses.entry(column_key(name).unwrap_or_default()).or_default().push(Use {
+                        table,
+                        column,
+                        is_telling,
+                    });
+                }
+            }
+        }
+        Box::leak(Box::new(Self { formats, uses }))
+    }
+
+    pub(in crate::formats) fn users(&self) -> impl Iterator<Item = (&'static Format, &'static UserTable)> {
+        self.formats.iter().map_while(|&format| match format.read {
+            Read::User(table) => Some((format, table)),
+            _ => None,
+        })
+    }
+
+    pub(super) fn recognise(&self, line: &str, facts: &Facts, cells: &mut Cells) -> Resemblance {
         if line.len() > MAX_HEADER_BYTES {
             return Resemblance::None;
         }
@@ -80,7 +111,7 @@ impl Header {
         let mut best = Resemblance::None;
         for delimiter in delimiters.into_iter().flatten() {
             if cells.split(line, delimiter) {
-                match (compare(line, delimiter, cells, facts), &best) {
+                match (compare(self, line, delimiter, cells, facts), &best) {
                     (found @ Resemblance::Match(_), _) => return found,
                     (Resemblance::None, _) | (_, Resemblance::Near(_)) => {}
                     (found, _) => best = found,
@@ -89,7 +120,9 @@ impl Header {
         }
         best
     }
+}
 
+impl Header {
     /// Whether the row has a cell for each column, and nothing beyond them.
     pub fn fits(&self, cells: &Cells, text: &str) -> bool {
         cells.count() >= self.width && (self.width..cells.count()).all(|extra| cells.get(text, extra).is_empty())
@@ -126,22 +159,25 @@ impl Header {
     }
 }
 
-fn compare(line: &str, delimiter: u8, cells: &Cells, facts: &Facts) -> Resemblance {
+fn compare(tables: &Tables, line: &str, delimiter: u8, cells: &Cells, facts: &Facts) -> Resemblance {
     let mut buffer = [0; MAX_NAME_BYTES];
     let mut found = Vec::new();
     let mut width = 0;
     for position in 0..cells.count() {
         let name = cells.get(line, position);
         width = if name.is_empty() { width } else { position + 1 };
-        let uses = simplify(name, &mut buffer).and_then(|name| USES.get(name));
+        let uses = simplify(name, &mut buffer).and_then(|name| tables.uses.get(name));
         found.extend(uses.into_iter().flatten().map(|known| (position, known)));
     }
     if found.is_empty() {
         return Resemblance::None;
     }
-    let candidates = (0..TABLES.len()).filter_map(|table| Candidate::new(table, &found, delimiter, width, facts));
+    let candidates =
+        tables.formats.iter().enumerate().filter_map(|table| Candidate::new(table, &found, delimiter, width, facts));
     // Of equal candidates the last is kept, so the order is reversed to favour the first.
-    let best = candidates.rev().max_by_key(|candidate| (candidate.complaint.is_none(), candidate.named));
+    let best = candidates.rev().max_by_key(|candidate| {
+        (candidate.complaint.is_none(), matches!(candidate.header.format.read, Read::User(_)), candidate.named)
+    });
     match best {
         Some(Candidate { header, complaint: None, .. }) => Resemblance::Match(header),
         Some(Candidate { header, complaint: Some(complaint), .. }) => {
@@ -160,8 +196,13 @@ struct Candidate {
 }
 
 impl Candidate {
-    fn new(table: usize, found: &[(usize, &Use)], delimiter: u8, width: usize, facts: &Facts) -> Option<Self> {
-        let format = TABLES[table];
+    fn new(
+        (table, format): (usize, &&'static Format),
+        found: &[(usize, &Use)],
+        delimiter: u8,
+        width: usize,
+        facts: &Facts,
+    ) -> Option<Self> {
         let found = || found.iter().filter(|(_, known)| known.table == table);
         found().find(|(_, known)| known.is_telling)?;
         let mut sources = vec![Source::Missing; format.columns.len()];
@@ -186,6 +227,8 @@ impl Candidate {
         let usual = || header.columns().filter(|(column, _)| column.need != Need::Optional);
         let known = usual().filter(|(_, source)| **source != Source::Missing).count();
         let complaint = header.missing(Need::Required).or(twice);
-        (2 * known >= usual().count()).then_some(Self { header, named, complaint })
+        // One word in common with a small table of the user's is chance.
+        let is_chance = complaint.is_some() && named < 2 && matches!(format.read, Read::User(_));
+        (2 * known >= usual().count() && !is_chance).then_some(Self { header, named, complaint })
     }
 }

@@ -1,23 +1,26 @@
 //! The one reader behind every CSV format. A format only names its columns and reads a row.
 
 mod cells;
+mod format;
 mod header;
 mod number;
 mod row;
-mod time;
 
 use std::sync::Arc;
 
-pub use row::Row;
+pub use cells::Cells;
+pub(super) use format::{CONFIG_COLUMN, Column, Format, Gather, RANK_COLUMN, Read, columns};
+pub use header::Tables;
+pub(super) use header::{Header, Source, column_key};
+pub(super) use number::Mark;
+pub(super) use row::{Memo, Row};
 
 use super::faults::{Reason, Rejection};
 use super::lines::{Line, MAX_LINE_BYTES, Part};
-use super::{Output, Parser};
-use crate::record::{Facts, Record, Text};
-use cells::Cells;
-use header::{Header, Resemblance};
-use number::{Mark, Spelling};
-use row::Memo;
+use super::{Output, Parser, Setup, nvidia_smi};
+use crate::record::Facts;
+use header::Resemblance;
+use number::Spelling;
 
 /// How many lines one quoted cell may span.
 const MAX_QUOTED_LINES: usize = 100;
@@ -25,81 +28,29 @@ const MAX_QUOTED_LINES: usize = 100;
 /// How many rows may wait for one that shows whether `1,234` has a decimal or a thousands mark.
 const MAX_UNDECIDED_ROWS: usize = 1000;
 
-pub struct Format {
-    pub name: &'static str,
-    pub columns: &'static [Column],
-    pub read: fn(&mut Row<'_>) -> Result<Record, Rejection>,
+pub(super) fn parser(setup: Setup<'_>) -> Option<Box<dyn Parser>> {
+    let (section, cells, memo, undecided, quoted) = Default::default();
+    let (facts, tables) = (setup.facts.clone(), setup.tables);
+    Some(Box::new(TableParser {
+        facts,
+        tables,
+        section,
+        gather: None,
+        cells,
+        memo,
+        decimal_mark: None,
+        undecided,
+        quoted,
+    }))
 }
 
-pub struct Column {
-    /// The producer's name first. Case, spaces and punctuation do not count.
-    names: &'static [&'static str],
-    need: Need,
-    is_number: bool,
-    /// The name of the path capture that can stand in for the column.
-    capture: Option<&'static str>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Need {
-    Required,
-    /// The file is read without it, with a remark.
-    Expected,
-    Optional,
-}
-
-impl Column {
-    pub const fn text(names: &'static [&'static str]) -> Self {
-        Self { names, need: Need::Required, is_number: false, capture: None }
-    }
-
-    pub const fn number(names: &'static [&'static str]) -> Self {
-        Self { is_number: true, ..Self::text(names) }
-    }
-
-    pub const fn expected(self) -> Self {
-        Self { need: Need::Expected, ..self }
-    }
-
-    pub const fn optional(self) -> Self {
-        Self { need: Need::Optional, ..self }
-    }
-
-    pub const fn or_capture(self, name: &'static str) -> Self {
-        Self { capture: Some(name), ..self }
-    }
-
-    fn name(&self) -> &'static str {
-        self.names[0]
-    }
-
-    fn fact(&self, facts: &Facts) -> Option<Text> {
-        facts.clone().named(self.capture?)?.take()
-    }
-}
-
-/// Declares a format's `COLUMNS`, and for each a constant that [`Row`] takes.
-macro_rules! columns {
-    ($($name:ident = $column:expr;)+) => {
-        const COLUMNS: &[Column] = &[$($column),+];
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Position { $($name),+ }
-        $(const $name: usize = Position::$name as usize;)+
-    };
-}
-pub(super) use columns;
-
-pub const CONFIG_COLUMN: Column = Column::text(&["optimization_config", "config"]).or_capture("config");
-pub const RANK_COLUMN: Column = Column::number(&["rank_id", "rank"]).or_capture("rank");
-
-pub(super) fn parser(facts: &Arc<Facts>) -> Box<dyn Parser> {
-    Box::new(TableParser { facts: facts.clone(), ..TableParser::default() })
-}
-
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct TableParser {
     facts: Arc<Facts>,
+    tables: &'static Tables,
     section: Section,
+    /// With its format. It lasts from header to header of that format.
+    gather: Option<(&'static Format, Box<dyn Gather>)>,
     cells: Cells,
     memo: Memo,
     decimal_mark: Option<Mark>,
@@ -121,7 +72,11 @@ enum Section {
 impl Parser for TableParser {
     fn line(&mut self, line: Line<'_>, out: &mut Output) {
         match (line.part, &self.section) {
-            (Part::Whole, Section::Preamble) => drop(self.try_header(line.number, line.text, out)),
+            (Part::Whole, Section::Preamble) => {
+                if !self.try_header(line.number, line.text, out) && line.number == 1 {
+                    out.near_miss = out.near_miss.take().or(nvidia_smi::missing_header(line.text).map(String::from));
+                }
+            }
             (Part::Whole, _) => self.join_quoted(line.number, line.text, out),
             (Part::LaterPiece, _) | (Part::FirstPiece, Section::Preamble) => {}
             (Part::FirstPiece, _) => {
@@ -129,6 +84,16 @@ impl Parser for TableParser {
                 out.faults.reject(line.number, Rejection::too_long());
             }
         }
+    }
+
+    fn flush(&mut self, out: &mut Output) {
+        if let Some((_, gather)) = &mut self.gather {
+            gather.flush(out);
+        }
+    }
+
+    fn summaries(&self) -> usize {
+        self.gather.as_ref().map_or(0, |(_, gather)| gather.count())
     }
 
     fn is_holding(&self) -> bool {
@@ -232,14 +197,30 @@ impl TableParser {
             return Err(Reason::FieldCount.because(cause));
         }
         let mut row = Row::new(header, &self.cells, text, self.decimal_mark, &mut self.memo);
-        out.records.put((header.format.read)(&mut row)?);
+        match (&header.format.read, &mut self.gather) {
+            (Read::Record(read), _) => out.records.put(read(&mut row)?),
+            (_, Some((_, gather))) => gather.row(&mut row, out)?,
+            (_, None) => unreachable!("the header has opened one"),
+        }
         out.rows += 1;
         Ok(())
     }
 
+    fn open_gather(&mut self, format: &'static Format, out: &mut Output) {
+        if let Some((_, gather)) = self.gather.as_mut().filter(|(own, _)| own.name == format.name) {
+            return gather.header();
+        }
+        self.flush(out);
+        self.gather = match format.read {
+            Read::Record(_) => None,
+            Read::Gather(open) => Some((format, open(&self.facts))),
+            Read::User(table) => Some((format, table.open(&self.facts))),
+        };
+    }
+
     /// Returns whether the line starts a new section.
     fn try_header(&mut self, number: u64, text: &str, out: &mut Output) -> bool {
-        let section = match Header::recognise(text, &self.facts, &mut self.cells) {
+        let section = match self.tables.recognise(text, &self.facts, &mut self.cells) {
             Resemblance::None => return false,
             Resemblance::Match(header) => {
                 out.format.get_or_insert(header.format.name);
@@ -257,6 +238,9 @@ impl TableParser {
             Resemblance::Faint => Section::Foreign(format!("the header on line {number} is of no known format")),
         };
         self.release_undecided(out);
+        if let Section::Rows(header) = &section {
+            self.open_gather(header.format, out);
+        }
         self.section = section;
         self.memo = Memo::default();
         self.decimal_mark = None;

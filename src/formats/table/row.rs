@@ -3,15 +3,17 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use jiff::civil::DateTime;
 use unicode_normalization::UnicodeNormalization;
 
 use super::cells::Cells;
 use super::header::{Header, Source};
 use super::number::{self, Mark, Spelling};
-use super::time;
-use crate::formats::MAX_LABEL_BYTES;
 use crate::formats::faults::{Reason, Rejection};
+use crate::formats::{MAX_LABEL_BYTES, time};
 use crate::record::{Curve, Reading, Text, UnixSeconds};
+
+const MAX_REMEMBERED_TIMES: usize = 1024;
 
 /// Values that recur from row to row, converted once and shared.
 #[derive(Clone, Default)]
@@ -36,7 +38,7 @@ fn is_absent(cell: &str) -> bool {
 }
 
 impl<'a> Row<'a> {
-    pub(super) fn new(
+    pub fn new(
         header: &'a Header,
         cells: &'a Cells,
         text: &'a str,
@@ -46,12 +48,21 @@ impl<'a> Row<'a> {
         Self { header, cells, text, decimal_mark, memo }
     }
 
-    fn cell(&self, column: usize) -> &'a str {
+    pub fn cell(&self, column: usize) -> &'a str {
         match &self.header.sources[column] {
             Source::Cell(position) => self.cells.get(self.text, *position),
             Source::Path(fact) => fact,
             Source::Missing => "",
         }
+    }
+
+    pub fn format_name(&self) -> &'static str {
+        self.header.format.name
+    }
+
+    /// Whether the table has the column itself, rather than from its path.
+    pub fn has_cell(&self, column: usize) -> bool {
+        matches!(self.header.sources[column], Source::Cell(_))
     }
 
     pub fn has_column(&self, column: usize) -> bool {
@@ -74,7 +85,8 @@ impl<'a> Row<'a> {
     }
 
     pub fn number(&self, column: usize) -> Result<Reading, Rejection> {
-        let cell = self.cell(column);
+        let (cell, unit) = (self.cell(column), self.header.format.columns[column].unit);
+        let cell = unit.and_then(|unit| cell.strip_suffix(unit)).map_or(cell, str::trim_end);
         let decimal = self.decimal_mark.or_else(|| match number::spelling(cell) {
             // With no other number to go by, only semicolons are a sign of decimal commas.
             Spelling::Ambiguous(Mark::Comma) => (self.header.delimiter == b';').then_some(Mark::Comma),
@@ -164,8 +176,19 @@ impl<'a> Row<'a> {
             return Ok(None);
         }
         let time = time::parse(cell).map_err(|complaint| self.reject(column, complaint))?;
+        if self.memo.times.len() == MAX_REMEMBERED_TIMES {
+            self.memo.times.clear();
+        }
         self.memo.times.insert(cell.into(), time);
         Ok(Some(time))
+    }
+
+    /// A time that differs from row to row, as the writer's clock showed it.
+    pub fn civil_time(&self, column: usize) -> Result<Option<DateTime>, Rejection> {
+        let cell = self.cell(column);
+        (!is_absent(cell))
+            .then(|| time::parse_civil(cell).map_err(|complaint| self.reject(column, complaint)))
+            .transpose()
     }
 
     /// One shared copy of the curve for all its rows.

@@ -114,7 +114,7 @@ impl FolderNode {
                 return Self::node(Some(parent), place, self.rank, self.top.clone());
             }
             Found::File { real, stamp } => {
-                let file = FileNode::new(*stamp, self.place.root.has_runs());
+                let file = FileNode::new(*stamp, self.place.root.has_capture("run"));
                 (real.as_path().into(), stamp.map(|stamp| stamp.device), Kind::File(file))
             }
             Found::Skipped(_) => (self.place.real.join(name).into(), None, Kind::Skipped),

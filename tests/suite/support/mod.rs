@@ -3,6 +3,7 @@
 mod binary;
 mod node;
 mod prometheus;
+mod reading;
 mod scrape;
 mod simulation;
 mod tree;
@@ -13,6 +14,7 @@ use std::time::{Duration, Instant};
 pub use binary::*;
 pub use node::*;
 pub use prometheus::*;
+pub use reading::*;
 pub use scrape::*;
 pub use simulation::*;
 pub use tree::*;

@@ -4,13 +4,20 @@ use std::time::Duration;
 
 use rankwatch::cli::Pipeline;
 use rankwatch::export::{Dialect, Encoding, Exposition};
+use rankwatch::findings::Thresholds;
+use rankwatch::formats::Tables;
 use rankwatch::results::Policy;
-use rankwatch::tail::{Excludes, Hint, Job, Now, Pattern, Root, Settings, Tracker};
+use rankwatch::tail::{Hint, Job, Now, Pattern, Root, Settings, Tracker};
 
 use super::{Scrape, Tree};
 
-pub const UNLIMITED: Policy =
-    Policy { max_age: None, max_series: usize::MAX, count_series: rankwatch::metrics::count_series };
+pub const UNLIMITED: Policy = Policy {
+    max_age: None,
+    max_series: usize::MAX,
+    silence: Duration::from_secs(600),
+    baselines: Vec::new(),
+    count_series: rankwatch::metrics::count_series,
+};
 
 /// `serve` over real files, on one thread and a clock that the test moves.
 pub struct Simulation {
@@ -37,12 +44,13 @@ impl Simulation {
     /// Nothing is read until time first passes.
     pub fn with(tree: Tree, pattern: &str, policy: Policy) -> Self {
         let (now, pattern) = (Now::read(), tree.path(pattern));
-        let (tracker, pipeline) = (tracker(&pattern, now), Pipeline::new(policy));
+        let (tracker, pipeline) = (tracker(&pattern, now), Pipeline::new(policy.clone(), Thresholds::default()));
         Self { tree, now, hangs_under: None, hung: Vec::new(), looks: Vec::new(), pipeline, tracker, pattern, policy }
     }
 
     pub fn restart(&mut self) {
-        (self.tracker, self.pipeline) = (tracker(&self.pattern, self.now), Pipeline::new(self.policy));
+        (self.tracker, self.pipeline) =
+            (tracker(&self.pattern, self.now), Pipeline::new(self.policy.clone(), Thresholds::default()));
     }
 
     pub fn write(&mut self, name: &str, content: impl AsRef<[u8]>) {
@@ -99,10 +107,15 @@ impl Simulation {
 }
 
 fn tracker(pattern: &Path, now: Now) -> Tracker {
-    let root = Root::new(pattern, Pattern::parse(pattern).unwrap(), &Excludes::default()).unwrap();
+    let root = Root::new(pattern, Pattern::parse(pattern).unwrap(), &Arc::default()).unwrap();
     Tracker::new(
         vec![root],
-        Settings { scan_interval: Duration::from_secs(1), max_records: 100_000, reads_once: false },
+        Settings {
+            tables: Tables::with(&[]),
+            scan_interval: Duration::from_secs(1),
+            max_records: 100_000,
+            reads_once: false,
+        },
         now,
     )
 }

@@ -1,0 +1,128 @@
+//! Job logs: benchmark output and training progress, amid noise and under launchers' prefixes.
+
+mod hccl;
+mod imb;
+mod inspector;
+mod markers;
+mod megatron;
+mod megatron_timers;
+mod nccl;
+mod nccl_rows;
+mod osu;
+mod osu_title;
+mod prefixes;
+mod runs;
+mod torchtitan;
+
+use super::lines::{Line, Part};
+use super::{Content, Output, Parser, Role, Setup};
+use crate::record::{RecordSet, Text};
+use inspector::Inspector;
+use markers::Marker;
+use megatron::Megatron;
+use prefixes::LogLine;
+use runs::Runs;
+use torchtitan::Torchtitan;
+
+/// Names of types, operations and devices are short; a longer one is damage.
+const MAX_NAME_BYTES: usize = 128;
+
+pub(super) fn parser(setup: Setup<'_>) -> Option<Box<dyn Parser>> {
+    Some(Box::new(Log {
+        uncoloured: String::new(),
+        readers: Readers {
+            runs: Runs::new(setup.facts),
+            inspector: Inspector::default(),
+            megatron: Megatron::new(setup.facts),
+            torchtitan: Torchtitan::new(setup.facts),
+        },
+    }))
+}
+
+#[derive(Clone)]
+struct Log {
+    uncoloured: String,
+    readers: Readers,
+}
+
+#[derive(Clone)]
+struct Readers {
+    runs: Runs,
+    inspector: Inspector,
+    megatron: Megatron,
+    torchtitan: Torchtitan,
+}
+
+impl Parser for Log {
+    fn line(&mut self, line: Line<'_>, out: &mut Output) {
+        if line.part != Part::Whole {
+            return;
+        }
+        let marker = markers::find(line.text);
+        let is_inspector = out.format == Some(inspector::NAME);
+        // Most lines of most logs end here.
+        if marker.is_none()
+            && !self.readers.runs.is_listening()
+            && !self.readers.megatron.is_listening()
+            && !is_inspector
+        {
+            return;
+        }
+        let text = prefixes::without_colours(line.text, &mut self.uncoloured);
+        if marker == Some(Marker::Inspector) || marker.is_none() && is_inspector {
+            return self.readers.inspector.line(&LogLine::new(line.number, text), out);
+        }
+        for part in prefixes::tagged_parts(text) {
+            let marker =
+                marker.and_then(|marker| if part.len() == text.len() { Some(marker) } else { markers::find(part) });
+            self.readers.line(&LogLine::new(line.number, part), marker, out);
+        }
+    }
+
+    fn summaries(&self) -> usize {
+        let Readers { runs, inspector, megatron, torchtitan } = &self.readers;
+        runs.count() + inspector.count() + megatron.count() + torchtitan.count()
+    }
+
+    fn add_provisional(&self, content: &mut Content) {
+        let mut records = RecordSet::default();
+        self.readers.runs.add_open(&mut records, content);
+        self.readers.inspector.add_records(&mut records, content);
+        self.readers.megatron.add_records(&mut records, content);
+        self.readers.torchtitan.add_records(&mut records, content);
+        content.records.extend(records.chunks());
+    }
+}
+
+impl Readers {
+    fn line(&mut self, line: &LogLine<'_>, marker: Option<Marker>, out: &mut Output) {
+        let is_training = match marker {
+            Some(Marker::Megatron(marker)) => self.megatron.marked_line(line, marker, out),
+            Some(Marker::Torchtitan(marker)) => self.torchtitan.marked_line(line, marker, out),
+            _ => self.megatron.other_line(line, out),
+        };
+        if is_training {
+            out.role = Role::TrainingLog;
+        } else {
+            self.runs.line(line, marker, out);
+        }
+    }
+}
+
+/// A label value from a log.
+fn name(text: &str) -> Option<Text> {
+    let text = text.trim();
+    let is_damaged = text.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
+    (!text.is_empty() && text.len() <= MAX_NAME_BYTES && !is_damaged).then(|| text.into())
+}
+
+/// A finite number that is not negative.
+fn amount(text: &str) -> Option<f64> {
+    fast_float2::parse(text).ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)
+}
+
+/// The word that follows `key`.
+fn word_after<'a>(text: &'a str, key: &str) -> Option<&'a str> {
+    let word = text.split_once(key)?.1.split_ascii_whitespace().next()?;
+    Some(word.trim_end_matches([',', '.']))
+}

@@ -1,0 +1,142 @@
+//! Takes colour codes and launchers' prefixes off a line, for all log formats.
+
+use std::hash::BuildHasher;
+use std::sync::LazyLock;
+
+use foldhash::fast::FixedState;
+use memchr::memmem::Finder;
+
+const ESCAPE: char = '\u{1b}';
+const MAX_PREFIXES: usize = 8;
+const MAX_PREFIX_BYTES: usize = 160;
+
+/// Stands for the process that wrote a line. Lines without a launcher's prefix share one.
+pub type Stream = u64;
+
+pub struct LogLine<'a> {
+    pub number: u64,
+    /// With its prefixes, which may hold a time.
+    pub whole: &'a str,
+    /// What the program printed.
+    pub text: &'a str,
+    pub stream: Stream,
+    /// From torchrun's prefix, unless another launcher's shows that it counts within one node only.
+    pub rank: Option<u32>,
+}
+
+enum Prefix<'a> {
+    Writer(&'a str),
+    Torchrun(&'a str),
+    /// A time or a log level.
+    Other,
+}
+
+impl<'a> LogLine<'a> {
+    pub fn new(number: u64, whole: &'a str) -> Self {
+        let mut line = Self { number, whole, text: whole, stream: 0, rank: None };
+        for _ in 0..MAX_PREFIXES {
+            let Some((prefix, rest)) = split_prefix(line.text) else { break };
+            if let Prefix::Torchrun(rank) = prefix {
+                line.rank = rank.parse().ok().filter(|_| line.stream == 0).or(line.rank);
+            }
+            if let Prefix::Writer(name) | Prefix::Torchrun(name) = prefix {
+                line.stream = FixedState::with_seed(line.stream).hash_one(name);
+            }
+            line.text = rest.strip_prefix(' ').unwrap_or(rest);
+        }
+        line
+    }
+}
+
+fn split_prefix(text: &str) -> Option<(Prefix<'_>, &str)> {
+    let padded = text.trim_ascii_start();
+    let start = &padded[..padded.floor_char_boundary(MAX_PREFIX_BYTES)];
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    match start.as_bytes() {
+        [b'[', ..] => {
+            let inside = &start[1..start.find(']')?];
+            let rest = &padded[inside.len() + 2..];
+            let tagged = ["<stdout>:", "<stderr>:", "<stddiag>:"].iter().find_map(|tag| rest.strip_prefix(tag));
+            let prefix = match inside.strip_prefix("rank").or(inside.strip_prefix("default")) {
+                Some(rank) if is_number(rank) => Prefix::Torchrun(rank),
+                _ if tagged.is_some() || is_number(inside) || inside.starts_with("pod/") => Prefix::Writer(inside),
+                _ => Prefix::Other,
+            };
+            Some((prefix, tagged.or(rest.strip_prefix(':')).unwrap_or(rest)))
+        }
+        // Ray and SkyPilot.
+        [b'(', ..] => {
+            let inside = Some(&start[1..start.find(')')?]).filter(|inside| inside.contains("pid="))?;
+            Some((Prefix::Writer(inside), &padded[inside.len() + 2..]))
+        }
+        // The times of container logs and of `ts`.
+        [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', ..] => {
+            Some((Prefix::Other, &padded[11 + start[11..].find(' ')?..]))
+        }
+        // srun pads its task numbers; pdsh's host names start the line.
+        _ => {
+            let word =
+                &start[..start.bytes().position(|byte| !byte.is_ascii_alphanumeric() && !b"-_.".contains(&byte))?];
+            let rest =
+                padded[word.len()..].strip_prefix(':').filter(|rest| rest.is_empty() || rest.starts_with(' '))?;
+            (is_number(word) || !word.is_empty() && padded.len() == text.len()).then_some((Prefix::Writer(word), rest))
+        }
+    }
+}
+
+pub fn without_colours<'a>(text: &'a str, buffer: &'a mut String) -> &'a str {
+    if memchr::memchr(ESCAPE as u8, text.as_bytes()).is_none() {
+        return text;
+    }
+    let mut parts = text.split(ESCAPE);
+    buffer.clear();
+    buffer.extend(parts.next());
+    for part in parts {
+        let parameters = part.strip_prefix('[').unwrap_or(part);
+        let end = parameters.bytes().position(|byte| matches!(byte, b'@'..=b'~'));
+        buffer.push_str(end.map_or("", |end| &parameters[end + 1..]));
+    }
+    buffer
+}
+
+/// Open MPI tags each write rather than each line, so one line can hold the output of several ranks.
+pub fn tagged_parts(text: &str) -> impl Iterator<Item = &str> {
+    static TAG_END: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("]<stdout>:"));
+    let later_tags = TAG_END.find_iter(text.as_bytes()).skip(1);
+    let mut start = 0;
+    later_tags.map(Some).chain([None]).filter_map(move |tag| {
+        let end = tag.map_or(Some(text.len()), |tag| Some(start + text.get(start..tag)?.rfind('[')?))?;
+        Some(&text[std::mem::replace(&mut start, end)..end])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prefixes_go_and_the_programs_own_spaces_stay() {
+        for prefix in [
+            "",
+            " 7: ",
+            "node-3.cluster: ",
+            "10.0.0.1: ",
+            "[1,0]<stdout>:",
+            "[prterun-a-1@1,0]<stdout>: ",
+            "[0] ",
+            "[default7]:",
+            "(head, rank=0, pid=12) [1,0]<stdout>:",
+            "2026-01-02T03:04:05.678Z 0: ",
+        ] {
+            assert_eq!(LogLine::new(1, &format!("{prefix}# size")).text, "# size");
+            assert!(LogLine::new(1, &format!("{prefix}   timer:")).text.ends_with("  timer:"), "{prefix}");
+        }
+    }
+
+    #[test]
+    fn a_rank_under_another_launcher_is_only_local() {
+        assert_eq!(LogLine::new(1, "[rank3]:step").rank, Some(3));
+        assert_eq!(LogLine::new(1, "1: [rank3]:step").rank, None);
+        assert_ne!(LogLine::new(1, "1: a").stream, LogLine::new(1, "2: a").stream);
+    }
+}

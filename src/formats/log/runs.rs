@@ -1,0 +1,313 @@
+//! The runs of benchmarks in one log: where each starts and ends, and which of them repeat each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::markers::{Marker, Tool};
+use super::prefixes::{LogLine, Stream};
+use super::{hccl, imb, name, nccl, osu};
+use crate::formats::{Content, Faults, Output};
+use crate::record::{CollectivePoint, Curve, Ending, Facts, Failure, Record, RecordSet, Repeat, Run, Text};
+
+/// One for each node of a large cluster. Past that, runs that are still open are taken as cut off.
+const MAX_OPEN_RUNS: usize = 16_384;
+
+/// Intel MPI's list of ranks belongs to a run whose banner follows within this many lines.
+const STARTUP_REACH: u64 = 200;
+
+/// Reads one run of one tool.
+pub trait Benchmark: dyn_clone::DynClone + Send {
+    /// Whether the line, which could start a run, is rather part of this one.
+    fn goes_on_with(&self, banner: &str) -> bool;
+
+    fn line(&mut self, line: &LogLine<'_>, run: &mut Run, out: &mut Output);
+
+    /// Whether an error on this line can be the run's own.
+    fn can_fail_at(&self, _line: u64) -> bool {
+        true
+    }
+
+    /// Whether no later line can belong to the run.
+    fn is_over(&self) -> bool;
+
+    /// The points so far. What they show about the run is added to it.
+    fn points(&self, run: &mut Run) -> Vec<CollectivePoint>;
+
+    fn count(&self) -> usize;
+}
+
+dyn_clone::clone_trait_object!(Benchmark);
+
+impl Run {
+    /// The first failure is the cause of any others.
+    pub(super) fn fail(&mut self, failure: Failure, line: u64, error: Option<&'static str>) {
+        if !matches!(self.ending, Ending::Failed(_)) {
+            (self.ending, self.line, self.error) = (Ending::Failed(failure), line, error);
+        }
+    }
+
+    pub(super) fn end(&mut self, ending: Ending) {
+        if !matches!(self.ending, Ending::Failed(_)) {
+            self.ending = ending;
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Open {
+    tool: Tool,
+    run: Run,
+    benchmark: Box<dyn Benchmark>,
+    first_line: u64,
+}
+
+/// A curve's latest repeat. A script that runs one size at a time fills it over several runs.
+#[derive(Clone, Default)]
+struct Sweep {
+    repeat: Repeat,
+    /// Empty if no run can add to it.
+    sizes: HashSet<Option<u64>>,
+    repeats: u32,
+}
+
+type Latest = BTreeMap<(&'static str, Option<Text>, Option<u32>, Stream), Arc<Run>>;
+
+#[derive(Clone)]
+pub struct Runs {
+    facts: Arc<Facts>,
+    open: HashMap<Stream, Open>,
+    held_points: usize,
+    sweeps: HashMap<Arc<Curve>, Sweep>,
+    latest: Latest,
+    /// Each rank's host, and the line that named the last.
+    startup: (Vec<Text>, u64),
+}
+
+impl Runs {
+    pub fn new(facts: &Arc<Facts>) -> Self {
+        let (open, sweeps, latest, startup) = Default::default();
+        Self { facts: facts.clone(), open, held_points: 0, sweeps, latest, startup }
+    }
+
+    pub fn is_listening(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub fn count(&self) -> usize {
+        self.held_points + self.latest.len() + self.startup.0.len()
+    }
+
+    pub fn line(&mut self, line: &LogLine<'_>, marker: Option<Marker>, out: &mut Output) {
+        match marker {
+            Some(Marker::Banner(tool)) => self.banner(tool, line, out),
+            Some(Marker::Startup) => return self.startup_line(line),
+            Some(Marker::Error(error)) => return self.error(line, error),
+            Some(Marker::NcclError) => return self.nccl_error(line, out),
+            _ => {}
+        }
+        let Some(open) = self.open.get_mut(&line.stream) else { return };
+        self.held_points -= open.benchmark.count();
+        open.benchmark.line(line, &mut open.run, out);
+        self.held_points += open.benchmark.count();
+        out.format.get_or_insert(open.run.tool);
+        if open.benchmark.is_over() {
+            self.close(line.stream, out);
+        }
+    }
+
+    fn banner(&mut self, tool: Tool, line: &LogLine<'_>, out: &mut Output) {
+        let text = line.text.trim();
+        let is_banner = match tool {
+            Tool::Imb => imb::is_banner(text),
+            Tool::Osu => osu::is_banner(text),
+            Tool::Nccl => nccl::is_banner(line),
+            Tool::Hccl => hccl::is_banner(text),
+        };
+        let goes_on = |open: &Open| open.tool == tool && open.benchmark.goes_on_with(text);
+        if is_banner && !self.open.get(&line.stream).is_some_and(goes_on) {
+            self.start(tool, line, out);
+        }
+    }
+
+    fn start(&mut self, tool: Tool, line: &LogLine<'_>, out: &mut Output) {
+        self.close(line.stream, out);
+        if self.open.len() == MAX_OPEN_RUNS {
+            self.in_order().into_iter().for_each(|stream| self.close(stream, out));
+        }
+        let (hosts, listed_at) = std::mem::take(&mut self.startup);
+        let hosts = if listed_at + STARTUP_REACH >= line.number { hosts } else { Vec::new() };
+        let mut run = Run {
+            ranks: self.facts.rank_count().or(Some(hosts.len() as u32).filter(|&ranks| ranks > 0)),
+            hosts: BTreeSet::from_iter(hosts).into_iter().collect(),
+            ending: Ending::Open,
+            line: line.number,
+            ..Run::default()
+        };
+        let benchmark = match tool {
+            Tool::Imb => imb::start(&mut run),
+            Tool::Osu => osu::start(&mut run),
+            Tool::Nccl => nccl::start(&mut run, &self.facts),
+            Tool::Hccl => hccl::start(&mut run, &self.facts),
+        };
+        self.open.insert(line.stream, Open { tool, run, benchmark, first_line: line.number });
+    }
+
+    /// `MPI startup(): 3   3783   node-1   {1,5}`
+    fn startup_line(&mut self, line: &LogLine<'_>) {
+        let mut words = line.text.split_ascii_whitespace().skip(2);
+        let (Some(rank), Some(pid), Some(host)) = (words.next(), words.next(), words.next().and_then(name)) else {
+            return;
+        };
+        let (hosts, listed_at) = &mut self.startup;
+        if (rank, pid) == ("Rank", "Pid") {
+            hosts.clear();
+        } else if rank.parse() == Ok(hosts.len()) && pid.parse::<u32>().is_ok() {
+            hosts.push(host);
+            *listed_at = line.number;
+        }
+    }
+
+    /// Any rank or the launcher may report it, so with only one run open it is that run's.
+    fn error(&mut self, line: &LogLine<'_>, error: &'static str) {
+        let first_stream = LogLine::new(0, line.whole.split_inclusive(": ").next().unwrap_or_default()).stream;
+        let only = self.open.keys().next().copied().filter(|_| self.open.len() == 1);
+        let stream = [line.stream, first_stream].into_iter().find(|stream| self.open.contains_key(stream)).or(only);
+        let open = stream.and_then(|stream| self.open.get_mut(&stream));
+        if let Some(open) =
+            open.filter(|open| open.run.ending != Ending::Finished && open.benchmark.can_fail_at(line.number))
+        {
+            open.run.fail(Failure::Error, line.number, Some(error));
+        }
+    }
+
+    /// nccl-tests can fail before it has printed anything else.
+    fn nccl_error(&mut self, line: &LogLine<'_>, out: &mut Output) {
+        if !line.text.starts_with("Test ") {
+            return;
+        }
+        if self.open.values().all(|open| open.tool != Tool::Nccl) {
+            let unprefixed = LogLine { stream: 0, ..*line };
+            self.start(Tool::Nccl, &unprefixed, out);
+            out.format.get_or_insert(nccl::NAME);
+        }
+        self.error(line, "NCCL or the GPU reported an error");
+    }
+
+    fn in_order(&self) -> Vec<Stream> {
+        let mut streams: Vec<_> = self.open.keys().copied().collect();
+        streams.sort_by_key(|stream| (self.open[stream].first_line, *stream));
+        streams
+    }
+
+    fn close(&mut self, stream: Stream, out: &mut Output) {
+        let Some(Open { mut run, benchmark, first_line, .. }) = self.open.remove(&stream) else { return };
+        self.held_points -= benchmark.count();
+        match run.ending {
+            Ending::Open => run.fail(Failure::Silence, first_line, None),
+            _ => run.end(Ending::Finished),
+        }
+        let points = benchmark.points(&mut run);
+        advise(&points, first_line, &mut out.faults);
+        add_points(points, &run, &mut self.sweeps, &HashMap::default(), &mut out.records);
+        remember(&mut self.latest, run, stream);
+    }
+
+    /// Adds the runs that are still open, as if the log ended here.
+    pub fn add_open(&self, records: &mut RecordSet, content: &mut Content) {
+        let (mut sweeps, mut latest) = (HashMap::default(), self.latest.clone());
+        for stream in self.in_order() {
+            let Open { run, benchmark, first_line, .. } = &self.open[&stream];
+            let mut run = run.clone();
+            let points = benchmark.points(&mut run);
+            if run.ending != Ending::Open {
+                advise(&points, *first_line, &mut content.faults);
+            }
+            add_points(points, &run, &mut sweeps, &self.sweeps, records);
+            remember(&mut latest, run, stream);
+        }
+        // Of runs side by side on several hosts, the one that went worst stands for all.
+        let badness = |run: &&Arc<Run>| (matches!(run.ending, Ending::Failed(_)), run.ending == Ending::Open, run.line);
+        let runs: Vec<_> = latest.values().collect();
+        let alike = runs.chunk_by(|a, b| a.identity() == b.identity());
+        content.runs = alike.filter_map(|runs| runs.iter().copied().max_by_key(badness)).cloned().collect();
+    }
+}
+
+/// Numbers the points' repeats. A curve that is not in `sweeps` is taken from `earlier` first.
+fn add_points(
+    mut points: Vec<CollectivePoint>,
+    run: &Run,
+    sweeps: &mut HashMap<Arc<Curve>, Sweep>,
+    earlier: &HashMap<Arc<Curve>, Sweep>,
+    records: &mut RecordSet,
+) {
+    let has_failed = matches!(run.ending, Ending::Failed(_));
+    for points in points.chunk_by_mut(|a, b| a.curve == b.curve) {
+        // One copy of the curve for all its runs.
+        let curve = sweeps.get_key_value(&points[0].curve).map_or(&points[0].curve, |(curve, _)| curve).clone();
+        let sweep = sweeps.entry(curve.clone()).or_insert_with(|| earlier.get(&curve).cloned().unwrap_or_default());
+        let sizes = || points.iter().map(|point| point.size_bytes);
+        let mut repeat = sweep.repeat;
+        if has_failed || sweep.sizes.is_empty() || sizes().any(|size| sweep.sizes.contains(&size)) {
+            sweep.repeats += 1;
+            repeat = Repeat::at(run.measured);
+            repeat.number = sweep.repeats;
+            if !has_failed {
+                sweep.repeat = repeat;
+                sweep.sizes.clear();
+            }
+        }
+        if run.ending == Ending::Finished {
+            sweep.sizes.extend(sizes());
+        }
+        for point in points {
+            let point = CollectivePoint { curve: curve.clone(), repeat, ending: run.ending, ..std::mem::take(point) };
+            records.put(Record::Collective(point));
+        }
+    }
+}
+
+fn remember(latest: &mut Latest, run: Run, stream: Stream) {
+    // An earlier run that failed before it said what it was is made good by this one.
+    for (collective, writer) in [(&run.collective, stream), (&None, stream), (&None, 0)] {
+        latest.remove(&(run.tool, collective.clone(), None, writer));
+    }
+    latest.insert((run.tool, run.collective.clone(), run.ranks, stream), Arc::new(run));
+}
+
+fn advise(points: &[CollectivePoint], line: u64, faults: &mut Faults) {
+    let Some(curve) = points.first().map(|point| &point.curve) else { return };
+    for (is_missing, fact, capture) in
+        [(curve.collective.is_none(), "collective", "collective"), (curve.ranks.is_none(), "rank count", "ranks")]
+    {
+        if is_missing {
+            let advice = format!(
+                "{} does not state the {fact}, so there is no bus bandwidth; \
+                 put {{{capture}}} in the watched path, or set `{capture}` under `files` in the config",
+                curve.tool
+            );
+            faults.note(line, advice);
+        }
+    }
+}
+
+/// The points of a run by curve and size. A size that comes again replaces itself.
+#[derive(Clone, Default)]
+pub struct Points(BTreeMap<(Arc<Curve>, Option<u64>), CollectivePoint>);
+
+impl Points {
+    pub fn put(&mut self, point: CollectivePoint) {
+        self.0.insert((point.curve.clone(), point.size_bytes), point);
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Those of one curve stand together.
+    pub fn to_vec(&self) -> Vec<CollectivePoint> {
+        self.0.values().cloned().collect()
+    }
+}

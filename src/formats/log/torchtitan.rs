@@ -1,0 +1,98 @@
+//! The progress lines of torchtitan, which every rank may print.
+
+use std::collections::BTreeMap;
+
+use super::prefixes::LogLine;
+use super::{amount, word_after};
+use crate::formats::progress::{Advance, ProgressLines};
+use crate::formats::{Content, MIB, Output, time};
+use crate::record::{Facts, MemoryPeak, Progress, Reading, Record, RecordSet, Text};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Marker {
+    Progress,
+    Target,
+    Start,
+    End,
+}
+
+#[derive(Clone, Default)]
+pub struct Torchtitan {
+    config: Option<Text>,
+    rank: Option<u32>,
+    target: Option<u64>,
+    has_ended: bool,
+    /// With the most memory that the rank has reserved since the job started.
+    ranks: BTreeMap<Option<u32>, (ProgressLines, Reading)>,
+}
+
+impl Torchtitan {
+    pub fn new(facts: &Facts) -> Self {
+        Self { config: facts.config.clone(), rank: facts.rank_number(), ..Self::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.ranks.len()
+    }
+
+    /// Returns whether the line was a progress line.
+    pub fn marked_line(&mut self, line: &LogLine<'_>, marker: Marker, out: &mut Output) -> bool {
+        match marker {
+            Marker::Target => self.target = word_after(line.text, "total steps").and_then(|steps| steps.parse().ok()),
+            // A job that resumes from a checkpoint warms up again, although its steps go on rising.
+            Marker::Start => self.ranks.values_mut().for_each(|(lines, _)| lines.restart()),
+            Marker::End => self.has_ended = true,
+            Marker::Progress if self.progress_line(line).is_some() => {
+                out.format.get_or_insert("torchtitan");
+                out.rows += 1;
+                self.has_ended = false;
+                return true;
+            }
+            Marker::Progress => {}
+        }
+        false
+    }
+
+    /// `step: 2  loss: 17.63  grad_norm: 65.6  memory: 14.95GiB(7.79%)  tps: 48,465  tflops: 425.98  mfu: 32.77%`
+    fn progress_line(&mut self, line: &LogLine<'_>) -> Option<()> {
+        let (before, fields) =
+            line.whole.split_once("step:").filter(|(before, _)| !before.trim_end().ends_with("validate"))?;
+        let mut words = fields.split_ascii_whitespace();
+        let iteration = Some(words.next()?.parse().ok()?);
+        // Primus names the global rank.
+        let named_rank = || before.split_once("[rank-")?.1.split_once('/')?.0.parse().ok();
+        let mut progress =
+            Progress { rank: self.rank.or_else(named_rank).or(line.rank), iteration, ..Progress::default() };
+        let (mut memory, mut has_loss) = (Reading::ABSENT, false);
+        while let Some(key) = words.find(|word| word.ends_with(':')) {
+            let word = words.next().unwrap_or_default();
+            let grouped = || Reading::from(amount(&word.replace(',', "")));
+            match key {
+                // Pipeline stages other than the last print a negative placeholder.
+                "loss:" => (progress.loss, has_loss) = (amount(word).into(), true),
+                "memory:" => memory = word.split_once("GiB").and_then(|(gib, _)| amount(gib)).into(),
+                "tps:" | "wps:" => progress.tokens_per_second = grouped(),
+                "tflops:" => progress.flops_per_second = grouped().map(|tera| tera * 1e12),
+                "mfu:" => progress.mfu = word.strip_suffix('%').and_then(amount).map(|percent| percent / 100.0).into(),
+                _ => {}
+            }
+        }
+        has_loss.then_some(())?;
+        let (lines, peak) = self.ranks.entry(progress.rank).or_default();
+        let is_restart = lines.add(progress, time::last_stamp(before), None) == Advance::Restart;
+        *peak = if is_restart { memory } else { peak.max(memory) };
+        Some(())
+    }
+
+    pub fn add_records(&self, records: &mut RecordSet, content: &mut Content) {
+        for progress in self.ranks.values().filter_map(|(lines, _)| lines.record()) {
+            content.measured = content.measured.max(progress.time);
+            records.put(Progress { target: self.target, has_ended: self.has_ended, ..progress }.into());
+        }
+        for (&rank, (_, peak)) in self.ranks.iter().filter(|(_, (_, peak))| peak.get().is_some()) {
+            let reserved_bytes = peak.map(|gib| gib * 1024.0 * MIB);
+            let peak = MemoryPeak { config: self.config.clone(), rank, reserved_bytes, ..MemoryPeak::default() };
+            records.put(Record::MemoryPeak(peak));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! One job's or one rank's progress lines: the latest, and the pace of all.
+
+use jiff::civil::DateTime;
+
+use crate::formats::pace::Pacer;
+use crate::formats::time;
+use crate::record::{Progress, Reading, Record};
+
+#[derive(Clone, Default)]
+pub struct ProgressLines {
+    pub latest: Option<Progress>,
+    stamp: Option<DateTime>,
+    seconds_between_lines: Reading,
+    pacer: Pacer,
+}
+
+/// How a line stands to the one before it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Advance {
+    Forward,
+    /// Another rank, or another logger, printed the same step.
+    Same,
+    /// The counter went back: the job has started again.
+    Restart,
+}
+
+impl ProgressLines {
+    pub fn add(&mut self, mut line: Progress, stamp: Option<DateTime>, batch_size: Option<u64>) -> Advance {
+        let previous = self.latest.take();
+        let steps = previous.as_ref().and_then(|previous| Some(line.iteration? as f64 - previous.iteration? as f64));
+        let advance = match steps {
+            Some(0.0) => Advance::Same,
+            Some(..0.0) => Advance::Restart,
+            _ => Advance::Forward,
+        };
+        match advance {
+            // Only the last pipeline stage knows the loss.
+            Advance::Same => line.loss = line.loss.or(previous.map(|previous| previous.loss).unwrap_or_default()),
+            Advance::Restart => self.restart(),
+            Advance::Forward => {
+                let by_clock = self.stamp.zip(stamp).map(|(from, to)| time::seconds_between(from, to));
+                let by_steps = steps.zip(line.step_seconds.get()).map(|(steps, seconds)| steps * seconds);
+                self.seconds_between_lines = by_steps.or(by_clock).into();
+            }
+        }
+        if advance != Advance::Same {
+            self.pacer.add(line.step_seconds, line.tokens_per_second, batch_size);
+        }
+        (self.latest, self.stamp) = (Some(line), stamp);
+        advance
+    }
+
+    pub fn restart(&mut self) {
+        self.pacer.restart();
+    }
+
+    pub fn record(&self) -> Option<Progress> {
+        let (time, pace) = (self.stamp.and_then(time::local_time), self.pacer.pace(self.seconds_between_lines));
+        Some(Progress { time, pace, ..self.latest.clone()? })
+    }
+}
+
+impl From<Progress> for Record {
+    fn from(progress: Progress) -> Self {
+        Self::Progress(Box::new(progress))
+    }
+}

@@ -1,0 +1,110 @@
+//! Ascend profiler folders and PyTorch traces, with made-up numbers.
+
+use crate::support::*;
+
+fn steps(step: u32, compute: u32) -> String {
+    format!(
+        "Device_id,Step,Computing,Communication(Not Overlapped),Overlapped,Communication,Free,Stage,Bubble,Preparing\r\n\
+         7,1,9,9,0,9,9,27,0,1\r\n7,{step},{compute},20,0,20,30,{},0,1\r\n0,{step},0,0,0,0,5,5,0,1\r\n",
+        compute + 50
+    )
+}
+
+#[test]
+fn the_rank_comes_from_the_side_file_even_when_that_comes_late() {
+    let mut simulation = Simulation::new(Tree::new());
+    simulation.write("job/w_1_20270101100000000_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv", steps(5, 100));
+    simulation.pass(5.0).assert_has("rank_step_seconds = none\nfiles state=not_ready = 1");
+    simulation.write("job/w_1_20270101100000000_ascend_pt/profiler_info_3.json", "{\"rank_");
+    simulation.pass(5.0).assert_has("rank_step_seconds experiment=job file= rank=3 = 150e-6");
+    // A later cycle, although from a restart with lower step numbers.
+    simulation.write("job/a_2_20270101110000000_ascend_pt/profiler_info_3.json", "{\"rank_id\": \"3\"}");
+    simulation.write("job/a_2_20270101110000000_ascend_pt/ASCEND_PROFILER_OUTPUT/step_trace_time.csv", steps(2, 200));
+    simulation.pass(5.0).assert_has("rank_step_seconds = 250e-6\nfile_clashing_series = none");
+    std::fs::remove_file(simulation.tree.path("job/a_2_20270101110000000_ascend_pt/profiler_info_3.json")).unwrap();
+    simulation.pass(5.0).assert_has("rank_step_seconds = 150e-6");
+}
+
+#[test]
+fn a_table_without_its_side_file_says_what_is_missing() {
+    let tree = Tree::with(&[("r4/step_trace_time.csv", &steps(5, 100))]);
+    dump(&[&tree.text("")]).assert_logged_once("there is no profiler_info_N.json");
+    tree.dump("r{rank}").assert_has("rank_step_seconds rank=4 = 150e-6");
+}
+
+/// Each step has 10 µs of compute, then communication that overlaps it by 4 and adds `exposed`, a gap and a copy.
+fn trace(rank: u32, exposed: &[u32], is_marked: bool) -> String {
+    let event = |cat: &str, name: &str, start: usize, length: u32, id: usize| {
+        format!(
+            "{{\"name\": \"{name}\", \"ph\": \"X\", \"cat\": \"{cat}\", \"ts\": {start}.5, \"dur\": {length}, \"args\": {{\"correlation\": {id}}}}}"
+        )
+    };
+    let mut events = vec![
+        "{\"ph\": \"M\", \"name\": \"process_name\", \"pid\": \"x\", \"args\": {\"name\": \"a]}\\\"\"}}".to_owned(),
+    ];
+    for (step, &exposed) in exposed.iter().enumerate() {
+        // The GPU runs a whole step behind the host.
+        let (host, gpu) = (100 * step, 100 * step + 110);
+        let work = [
+            ("kernel", "gemm", gpu, 10),
+            ("kernel", "ncclDevKernel_AllReduce", gpu + 6, 4 + exposed),
+            ("gpu_memcpy", "Memcpy", gpu + 70, 10),
+        ];
+        for (at, (cat, name, start, length)) in work.into_iter().enumerate() {
+            events.extend([
+                event(cat, name, start, length, host + at),
+                event("cuda_runtime", "launch", host + at + 1, 1, host + at),
+            ]);
+        }
+        events.push(event("gpu_user_annotation", &format!("ProfilerStep#{step}"), gpu, 500, 0));
+    }
+    events.extend(
+        (0..=exposed.len())
+            .filter(|_| is_marked)
+            .map(|step| event("user_annotation", &format!("ProfilerStep#{step}"), 100 * step, 99, 0)),
+    );
+    format!("{{\"traceEvents\": [\n{}\n], \"distributedInfo\": {{\"rank\": {rank}}}}}", events.join(",\n"))
+}
+
+#[test]
+fn a_trace_gives_its_latest_complete_step_or_all_of_it() {
+    dump_file(trace(2, &[5, 20], true)).scrape().assert_has(
+        "rank_step_seconds experiment=results file= rank=2 = 80e-6
+         rank_phase_seconds phase=compute = 10e-6
+         rank_phase_seconds phase=exposed_communication = 20e-6
+         rank_phase_seconds phase=idle = 50e-6
+         rank_overlap_seconds = 4e-6",
+    );
+    dump_file(gzip(trace(2, &[5, 20], false)))
+        .scrape()
+        .assert_has("rank_step_seconds = 180e-6\nrank_phase_seconds phase=exposed_communication = 25e-6");
+}
+
+#[test]
+fn each_rank_has_its_latest_trace_under_the_jobs_folder() {
+    let tree = Tree::new();
+    tree.write_aged("job/iteration_10/rank0_trace.json.gz", gzip(trace(0, &[1, 2], true)), 900);
+    tree.write_aged("job/iteration_5/rank0_trace.json.gz", gzip(trace(0, &[3], true)), 800);
+    tree.write_aged("job/iteration_5/rank1_trace.json", trace(1, &[30], true), 800);
+    tree.dump("").assert_has(
+        "rank_phase_seconds experiment=job file= rank=0 phase=exposed_communication = 2e-6
+         rank_phase_seconds experiment=job rank=1 phase=exposed_communication = 30e-6
+         file_clashing_series = none\nfinding = none",
+    );
+}
+
+#[test]
+fn a_half_written_trace_is_not_ready_and_a_bad_event_costs_itself() {
+    let whole = trace(0, &[5], true);
+    for bytes in [whole.clone().into_bytes(), gzip(&whole)] {
+        dump_file(&bytes[..bytes.len() - 12])
+            .scrape()
+            .assert_has("rank_step_seconds = none\nfiles state=not_ready = 1\nfile_problem = none");
+        assert_cuts_change_nothing("trace", &bytes);
+    }
+    let run = dump_file(whole.replace("process_name", "quote\"inside"));
+    run.scrape().assert_has("rank_step_seconds = 80e-6\nfile_rejected_rows = 1");
+    run.assert_logged_once(":2: row left out");
+    dump_file("{\"traceEvents\": [{\"ph\": \"B\"}]}").scrape().assert_has("files state=unrecognised = 1");
+    dump_file(gzip([0, 1, 2, 3].repeat(1 << 20))).scrape().assert_has("files state=binary = 1");
+}
