@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: rankwatch
+    type: file
+    folder: rankwatch
+    options:
+      path: /var/lib/grafana/dashboards
