@@ -25,7 +25,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Follow the paths, sample this node, and serve /metrics
+    /// Follow the paths, sample this node, and serve /metrics and a status page
     Serve(Box<Serve>),
     /// Read the paths once and print their metrics
     Dump(Dump),
@@ -36,6 +36,10 @@ pub enum Command {
     /// Mark a named telemetry window for the nodes that serve with --windows
     #[command(subcommand)]
     Window(WindowAction),
+    /// Print the completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
 }
 
 #[derive(Args)]
@@ -50,6 +54,14 @@ pub struct Serve {
     /// Address to listen on; ':19410' is every interface
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:19410")]
     pub listen: String,
+
+    /// TLS and passwords, in the Prometheus exporter-toolkit format
+    #[arg(long = "web.config.file", value_name = "FILE")]
+    pub web_config_file: Option<PathBuf>,
+
+    /// Also push to this OTLP receiver, such as http://collector:4318; OTEL_* variables set the rest
+    #[arg(long, value_name = "URL")]
+    pub otlp_endpoint: Option<String>,
 
     /// Find changes by polling alone, without file notifications
     #[arg(long)]

@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod config;
 mod dump;
+mod manual;
 mod node;
 mod once;
 mod pipeline;
@@ -42,6 +43,8 @@ pub fn main() -> ExitCode {
         Command::Dump(args) => dump::run(args),
         Command::Check(args) => check::run(args),
         Command::Window(action) => window::run(action),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man => manual::man_page(),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

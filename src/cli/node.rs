@@ -18,14 +18,18 @@ pub struct Node {
     recorder: Option<Arc<Recorder>>,
 }
 
+pub fn node_name(args: &Sensors) -> Text {
+    args.node.clone().unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into()).into()
+}
+
 impl Node {
     /// Nothing under `--no-sensors`.
     pub fn start(args: Sensors) -> Result<Option<Self>> {
-        let Sensors { no_sensors, node, windows, procfs, sysfs, nvml_lib, chrony } = args;
+        let name = node_name(&args);
+        let Sensors { no_sensors, node: _, windows, procfs, sysfs, nvml_lib, chrony } = args;
         if no_sensors {
             return Ok(None);
         }
-        let name: Text = node.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into()).into();
         check_name(&name).context("give --node another name")?;
         for (flag, path, usual) in [("--procfs", &procfs, "/proc"), ("--sysfs", &sysfs, "/sys")] {
             ensure!(path.as_os_str() == usual || path.is_dir(), "{flag} {} is not a folder", path.display());

@@ -12,9 +12,10 @@ use tracing::{info, warn};
 
 use super::Pipeline;
 use super::args::Serve;
-use super::node::Node;
+use super::node::{Node, node_name};
 use super::plan::Plan;
-use crate::export::{self, Site};
+use crate::export::otlp::{self, Pusher, Tally};
+use crate::export::{self, Access, Current};
 use crate::metrics::process_samples;
 use crate::results::FileState;
 use crate::tail::{Event, Follower, Now};
@@ -34,21 +35,29 @@ const HTTP_THREADS: usize = 4;
 
 pub fn run(args: Serve) -> Result<ExitCode> {
     let Plan { roots, settings, pipeline } = Plan::new(&args.paths, args.files, Some(args.scan_interval))?;
+    let access = args.web_config_file.map(Access::watch).transpose()?.unwrap_or_default();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(HTTP_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let address = if args.listen.starts_with(':') { format!("0.0.0.0{}", args.listen) } else { args.listen };
         let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
-        info!("listening on http://{}", listener.local_addr()?);
+        let instance = format!("{}:{}", node_name(&args.sensors), listener.local_addr()?.port());
+        let push = otlp::Settings::read(args.otlp_endpoint, instance)?.map(|it| (it, Arc::<Tally>::default()));
+        info!("listening on {}://{}", access.scheme(), listener.local_addr()?);
 
         let node = Node::start(args.sensors)?;
         let (sampled, awaited) = (node.clone(), node.clone());
-        let site = Arc::new(Site::new(move || {
-            process_samples().into_iter().chain(sampled.iter().flat_map(Node::samples)).collect()
+        let tally = push.as_ref().map(|(_, tally)| tally.clone());
+        let current = Arc::new(Current::new(move || {
+            let pushes = tally.iter().flat_map(|tally| tally.samples());
+            process_samples().into_iter().chain(sampled.iter().flat_map(Node::samples)).chain(pushes).collect()
         }));
+        let start_pusher =
+            |(settings, tally)| Pusher::start(settings, current.clone(), tally, runtime.handle().clone());
+        let pusher = push.map(start_pusher).transpose()?;
         let events = Follower::start(roots, settings, !args.poll)?;
-        let published = site.clone();
+        let published = current.clone();
         vital::spawn("results", move || {
             awaited.inspect(|node| node.await_first_samples());
             publish(&events, pipeline, &published);
@@ -58,15 +67,16 @@ pub fn run(args: Serve) -> Result<ExitCode> {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
             info!("stopping");
         };
-        export::serve(listener, site, stop).await;
+        export::serve(listener, access, current, stop).await;
         node.inspect(|node| node.stop());
+        pusher.into_iter().for_each(Pusher::stop);
         Ok(ExitCode::SUCCESS)
     });
     runtime.shutdown_background();
     served
 }
 
-fn publish(events: &Receiver<Event>, mut pipeline: Pipeline, site: &Site) {
+fn publish(events: &Receiver<Event>, mut pipeline: Pipeline, current: &Current) {
     let deadline = Instant::now() + FIRST_SCAN_TIMEOUT;
     while !pipeline.has_first_scan {
         match events.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
@@ -81,7 +91,7 @@ fn publish(events: &Receiver<Event>, mut pipeline: Pipeline, site: &Site) {
     let update = |pipeline: &mut Pipeline| {
         let mut snapshot = pipeline.snapshot(Now::read());
         snapshot.samples.extend(pipeline.scan_samples());
-        site.publish(snapshot);
+        current.publish(snapshot);
     };
     update(&mut pipeline);
     info!("ready: serving {} file(s)", pipeline.results.file_counts()[&FileState::Served]);

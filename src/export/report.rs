@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Snapshot;
-use crate::metrics::{LabelValue, finding_labels};
+use crate::metrics::{Label, LabelValue, finding_labels};
 use crate::record::{Against, Finding, Measure, Outcome, Text};
 use crate::results::{Entry, FileHealth, FileState, Labels};
 
@@ -21,13 +21,17 @@ pub struct FindingReport<'a> {
 
 impl<'a> FindingReport<'a> {
     pub fn new(shared: &'a Labels, finding: &'a Finding) -> Self {
-        let own = finding_labels(finding).into_iter().filter_map(|(name, value)| match value? {
-            LabelValue::Text(text) => Some((name, text.to_owned())),
-            LabelValue::Number(number) => Some((name, number.to_string())),
-        });
-        let labels = shared.0.iter().map(|(name, value)| (&**name, value.to_string())).chain(own).collect();
+        let labels = label_map(shared, finding_labels(finding));
         Self { kind: finding.kind.name(), message: &finding.sentence, labels, time: finding.time }
     }
+}
+
+pub fn label_map<'a, 'b>(shared: &'a Labels, own: impl IntoIterator<Item = Label<'b>>) -> BTreeMap<&'a str, String> {
+    let own = own.into_iter().filter_map(|(name, value)| match value? {
+        LabelValue::Text(text) => Some((name, text.to_owned())),
+        LabelValue::Number(number) => Some((name, number.to_string())),
+    });
+    shared.0.iter().map(|(name, value)| (&**name, value.to_string())).chain(own).collect()
 }
 
 /// The worst first.
@@ -123,9 +127,12 @@ pub struct LayoutReport<'a> {
 }
 
 /// By experiment, and in each the fastest first.
-pub fn layouts(snapshot: &Snapshot, memory_limit: Option<f64>) -> Vec<LayoutReport<'_>> {
+pub fn layouts<'a>(
+    entries: impl Iterator<Item = (&'a Arc<Labels>, &'a Entry)>,
+    memory_limit: Option<f64>,
+) -> Vec<LayoutReport<'a>> {
     let mut layouts = Vec::new();
-    for (labels, entry) in snapshot.entries() {
+    for (labels, entry) in entries {
         let (Entry::Layout { config, step_seconds, memory_bytes }, Some(experiment)) =
             (entry, labels.get("experiment"))
         else {

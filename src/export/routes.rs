@@ -1,80 +1,90 @@
 //! What each URL answers.
 
 use std::convert::Infallible;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt, Full, StreamBody};
 use hyper::body::Frame;
-use hyper::header::{ALLOW, CONTENT_ENCODING, CONTENT_TYPE, HeaderValue, RETRY_AFTER, VARY};
-use hyper::{HeaderMap, Method, Request, Response, StatusCode};
+use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::{HeaderMap, Method, Response, StatusCode};
 
+use super::access::Rules;
+use super::current::Current;
 use super::exposition::{Encoding, Exposition};
-use super::negotiate;
 use super::store::Snapshot;
-use crate::metrics::Sample;
+use super::{negotiate, page};
 
-type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
+pub type Reply = Response<UnsyncBoxBody<Bytes, Infallible>>;
 
-const INDEX: &str = "rankwatch\n\n/metrics    the metrics\n/-/ready    200 once the first scan is read\n/-/healthy  200 while it runs\n";
+/// They show no data, and probes have no password.
+const OPEN_PATHS: [&str; 2] = ["/-/healthy", "/-/ready"];
 
-pub struct Site {
-    /// Absent until the first scan is read.
-    snapshot: RwLock<Option<Arc<Snapshot>>>,
-    live: Box<dyn Fn() -> Vec<Sample> + Send + Sync>,
+pub async fn answer(request: &Parts, rules: &Rules, current: &Current) -> Reply {
+    let users = rules.users.as_ref().filter(|_| !OPEN_PATHS.contains(&request.uri.path()));
+    let mut reply = match users {
+        Some(users) if !users.admit(&request.headers).await => {
+            let refusal = plain(StatusCode::UNAUTHORIZED, "a user name and password are needed\n");
+            with(refusal, header::WWW_AUTHENTICATE, "Basic realm=\"rankwatch\", charset=\"UTF-8\"")
+        }
+        _ => route(request, current),
+    };
+    reply = with(reply, header::CONTENT_SECURITY_POLICY, "default-src 'self'; img-src 'self' data:");
+    reply = with(reply, header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+    reply = with(reply, header::CACHE_CONTROL, "no-store");
+    reply.headers_mut().extend(rules.headers.clone());
+    reply
 }
 
-impl Site {
-    /// `live` is called for each scrape, and must not wait for a file or a device.
-    pub fn new(live: impl Fn() -> Vec<Sample> + Send + Sync + 'static) -> Self {
-        Self { snapshot: RwLock::new(None), live: Box::new(live) }
+fn route(request: &Parts, current: &Current) -> Reply {
+    if !matches!(request.method, Method::GET | Method::HEAD) {
+        return with(plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n"), header::ALLOW, "GET, HEAD");
     }
-
-    pub fn publish(&self, snapshot: Snapshot) {
-        // Bound to a name, the old snapshot is freed after the lock is released.
-        let _old = self.snapshot.write().unwrap_or_else(PoisonError::into_inner).replace(Arc::new(snapshot));
+    let path = request.uri.path();
+    if let Some((content_type, text)) = page::asset(path) {
+        return whole(content_type, text);
     }
-
-    pub(super) fn answer<B>(&self, request: &Request<B>) -> Reply {
-        if !matches!(*request.method(), Method::GET | Method::HEAD) {
-            let mut reply = plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD\n");
-            reply.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD"));
-            return reply;
+    let not_found = || plain(StatusCode::NOT_FOUND, "not found\n");
+    match (path, path.strip_prefix("/api/"), current.snapshot()) {
+        ("/-/healthy", ..) => plain(StatusCode::OK, "healthy\n"),
+        ("/-/ready", _, Some(_)) => plain(StatusCode::OK, "ready\n"),
+        ("/metrics", _, Some(snapshot)) => metrics(snapshot, current, &request.headers),
+        (_, Some(name), Some(snapshot)) => {
+            let json = page::api(name, request.uri.query().unwrap_or(""), &snapshot, || current.live());
+            json.map_or_else(not_found, |json| whole("application/json", json))
         }
-        let snapshot = self.snapshot.read().unwrap_or_else(PoisonError::into_inner).clone();
-        match (request.uri().path(), snapshot) {
-            ("/", _) => plain(StatusCode::OK, INDEX),
-            ("/-/healthy", _) => plain(StatusCode::OK, "healthy\n"),
-            ("/-/ready", Some(_)) => plain(StatusCode::OK, "ready\n"),
-            ("/metrics", Some(snapshot)) => self.metrics(snapshot, request.headers()),
-            ("/-/ready" | "/metrics", None) => {
-                let mut reply = plain(StatusCode::SERVICE_UNAVAILABLE, "the first scan is still being read\n");
-                reply.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
-                reply
-            }
-            _ => plain(StatusCode::NOT_FOUND, "not found\n"),
-        }
+        ("/-/ready" | "/metrics", _, None) | (_, Some(_), None) => with(
+            plain(StatusCode::SERVICE_UNAVAILABLE, "the first scan is still being read\n"),
+            header::RETRY_AFTER,
+            "1",
+        ),
+        _ => not_found(),
     }
+}
 
-    fn metrics(&self, snapshot: Arc<Snapshot>, request: &HeaderMap) -> Reply {
-        let (dialect, encoding) = (negotiate::dialect(request), negotiate::encoding(request));
-        let parts = Exposition::new(snapshot, (self.live)(), dialect, encoding);
-        let frames = parts.map(|part| Ok(Frame::data(Bytes::from(part))));
-        let mut reply = Response::new(StreamBody::new(futures_util::stream::iter(frames)).boxed_unsync());
-        let headers = reply.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(dialect.content_type()));
-        headers.insert(VARY, HeaderValue::from_static("Accept, Accept-Encoding"));
-        if encoding == Encoding::Gzip {
-            headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-        }
-        reply
-    }
+fn metrics(snapshot: Arc<Snapshot>, current: &Current, request: &HeaderMap) -> Reply {
+    let (dialect, encoding) = (negotiate::dialect(request), negotiate::encoding(request));
+    let parts = Exposition::new(snapshot, current.live(), dialect, encoding);
+    let frames = parts.map(|part| Ok(Frame::data(Bytes::from(part))));
+    let reply = Response::new(StreamBody::new(futures_util::stream::iter(frames)).boxed_unsync());
+    let reply =
+        with(with(reply, header::CONTENT_TYPE, dialect.content_type()), header::VARY, "Accept, Accept-Encoding");
+    if encoding == Encoding::Gzip { with(reply, header::CONTENT_ENCODING, "gzip") } else { reply }
+}
+
+fn with(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
+    reply.headers_mut().insert(name, HeaderValue::from_static(value));
+    reply
+}
+
+fn whole(content_type: &'static str, body: impl Into<Bytes>) -> Reply {
+    with(Response::new(Full::new(body.into()).boxed_unsync()), header::CONTENT_TYPE, content_type)
 }
 
 fn plain(status: StatusCode, text: &'static str) -> Reply {
-    let mut reply = Response::new(Full::new(Bytes::from_static(text.as_bytes())).boxed_unsync());
+    let mut reply = whole("text/plain; charset=utf-8", text);
     *reply.status_mut() = status;
-    reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
     reply
 }

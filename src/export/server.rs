@@ -5,16 +5,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::{Request, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::AbortHandle;
 use tokio_io_timeout::TimeoutWriter;
-use tracing::warn;
+use tokio_rustls::TlsAcceptor;
+use tracing::{debug, warn};
 
-use super::routes::Site;
+use super::access::Access;
+use super::current::Current;
+use super::routes::answer;
 
 const MAX_CONNECTIONS: usize = 256;
 
@@ -28,11 +34,16 @@ static REQUESTS: AtomicU64 = AtomicU64::new(0);
 
 struct Connection {
     task: AbortHandle,
-    /// The number of its latest request among all requests, or 0 if it has made none.
+    /// The number of its latest admitted request among all requests, or 0 if it has made none.
     last_request: Arc<AtomicU64>,
 }
 
-pub async fn serve(listener: TcpListener, site: Arc<Site>, shutdown: impl Future<Output = ()>) {
+pub async fn serve(
+    listener: TcpListener,
+    access: Arc<Access>,
+    current: Arc<Current>,
+    shutdown: impl Future<Output = ()>,
+) {
     let graceful = GracefulShutdown::new();
     let mut connections = Vec::<Connection>::new();
     let mut shutdown = std::pin::pin!(shutdown);
@@ -48,7 +59,7 @@ pub async fn serve(listener: TcpListener, site: Arc<Site>, shutdown: impl Future
         }
         let was_failing = std::mem::replace(&mut is_failing, accepted.is_err());
         match accepted {
-            Ok((stream, _)) => connections.push(open(stream, site.clone(), &graceful)),
+            Ok((stream, _)) => connections.push(open(stream, access.clone(), current.clone(), graceful.watcher())),
             Err(error) => {
                 if !was_failing {
                     warn!("cannot accept a connection: {error}");
@@ -68,20 +79,41 @@ fn close_least_active(connections: &mut Vec<Connection>) {
     }
 }
 
-fn open(stream: TcpStream, site: Arc<Site>, graceful: &GracefulShutdown) -> Connection {
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+fn open(stream: TcpStream, access: Arc<Access>, current: Arc<Current>, graceful: Watcher) -> Connection {
+    let last_request = Arc::new(AtomicU64::new(0));
+    let (mark, tls) = (last_request.clone(), access.rules().tls.clone());
+    let service = service_fn(move |request: Request<Incoming>| {
+        let (rules, current, mark) = (access.rules(), current.clone(), mark.clone());
+        async move {
+            let reply = answer(&request.into_parts().0, &rules, &current).await;
+            if reply.status() != StatusCode::UNAUTHORIZED {
+                mark.store(REQUESTS.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
+            }
+            Ok::<_, Infallible>(reply)
+        }
+    });
+    let task = tokio::spawn(async move {
+        let Ok(stream) = prepare(stream, tls).await.inspect_err(|error| debug!("TLS handshake: {error}")) else {
+            return;
+        };
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(STALL_TIMEOUT);
+        let _ = graceful.watch(builder.serve_connection(TokioIo::new(stream), service)).await;
+    });
+    Connection { task: task.abort_handle(), last_request }
+}
+
+async fn prepare(stream: TcpStream, tls: Option<TlsAcceptor>) -> std::io::Result<Box<dyn Stream>> {
     // A reply ends in a small write, which Nagle's algorithm would hold back.
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(STALL_TIMEOUT));
-    let last_request = Arc::new(AtomicU64::new(0));
-    let mark = last_request.clone();
-    let service = service_fn(move |request| {
-        mark.store(REQUESTS.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
-        std::future::ready(Ok::<_, Infallible>(site.answer(&request)))
-    });
-    let connection = http1::Builder::new()
-        .timer(TokioTimer::new())
-        .header_read_timeout(STALL_TIMEOUT)
-        .serve_connection(TokioIo::new(Box::pin(stream)), service);
-    Connection { task: tokio::spawn(graceful.watch(connection)).abort_handle(), last_request }
+    let stream = Box::pin(stream);
+    Ok(match tls {
+        Some(tls) => Box::new(tokio::time::timeout(STALL_TIMEOUT, tls.accept(stream)).await??),
+        None => Box::new(stream),
+    })
 }

@@ -24,6 +24,19 @@ impl Snapshot {
     pub fn entries(&self) -> impl Iterator<Item = (&Arc<Labels>, &Entry)> {
         self.blocks.iter().flat_map(|block| &block.items).map(|item| (&item.labels, &item.entry))
     }
+
+    /// Reads only the blocks that can hold the experiment.
+    pub(super) fn entries_of(&self, experiment: &str) -> impl Iterator<Item = (&Arc<Labels>, &Entry)> {
+        let order = move |item: &Item| {
+            item.labels.0.first().map(|(name, value)| (&**name, &**value)).cmp(&Some(("experiment", experiment)))
+        };
+        let spans = move |block: &&Arc<Block>| {
+            block.items.first().is_some_and(|item| order(item).is_le())
+                && block.items.last().is_some_and(|item| order(item).is_ge())
+        };
+        let items = self.blocks.iter().filter(spans).flat_map(|block| &block.items);
+        items.filter(move |item| order(item).is_eq()).map(|item| (&item.labels, &item.entry))
+    }
 }
 
 #[derive(Default)]

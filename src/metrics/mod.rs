@@ -12,6 +12,7 @@ mod subject;
 pub use catalog::{
     Declaration, Kind, MAX_USER_GAUGES, Metric, declare_user_gauges, is_prometheus_label, is_reserved_label,
 };
+pub use collectives::point_labels;
 pub use findings::finding_labels;
 pub use process::process_samples;
 pub use reference::reference_page;

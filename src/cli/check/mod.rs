@@ -31,7 +31,7 @@ pub fn run(Check { input, json, memory_limit }: Check) -> Result<ExitCode> {
     let wants_peers = plan.roots.iter().any(|root| root.has_capture("peer") && !root.is_baseline);
     let (pipeline, snapshot) = once::read(plan)?;
     let (results, files) = (&pipeline.results, report::files(&snapshot));
-    let (layouts, compared) = (report::layouts(&snapshot, memory_limit), report::comparisons(&snapshot));
+    let (layouts, compared) = (report::layouts(snapshot.entries(), memory_limit), report::comparisons(&snapshot));
     let findings: Vec<_> =
         report::findings(&snapshot).into_iter().map(|(labels, finding)| FindingReport::new(labels, finding)).collect();
     let count = |state| results.file_counts()[&state];
