@@ -15,17 +15,18 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 GPUS_PER_NODE = 8
 NIGHTS = 11
-DAY = 86_400
 STEP_SECONDS = 2.0
 TARGET_ITERATIONS = 50_000
 FIRST_ITERATIONS = 200
 PROFILE_EVERY_ITERATIONS = 30
 MARKER = ".simulated"
-PATTERNS = ("training", "telemetry", "nightly/*.{run}.log", "node-check/{peer}.log")
+# Only the comparison of peers needs a capture.
+PATTERNS = ("", "node-check/{peer}.log")
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,7 @@ class Cluster:
             f"elapsed time per iteration (ms): {step * 1e3:.1f}",
             f"throughput per GPU (TFLOP/s/GPU): {820 / step:.1f}",
             f"tokens per gpu per second (tgs): {16_384 / step:.1f}",
+            f"mfu: {83 / step:.2f}%",
             f"global batch size: {4 * self.ranks}",
             f"lm loss: {self.near(1.8 + 9 / math.sqrt(1 + iteration / 20), 0.005):.6E}",
         )
@@ -179,13 +181,12 @@ class Cluster:
 
     def write_benchmarks(self) -> None:
         counts = [count for count in (1, 2, 4, 8) if count <= len(self.nodes)]
-        for night in range(1, NIGHTS + 1):
-            for program in ("all_reduce", "all_gather"):
-                for count in counts:
-                    has_regressed = (night, program, count) == (NIGHTS, "all_reduce", counts[-1])
-                    name = f"nightly/{program}-{count * GPUS_PER_NODE}.{night:03}.log"
-                    lines = self.nccl_test(program, self.nodes[:count], 1.5 if has_regressed else 1, 0.02)
-                    self.write(name, lines, age=(NIGHTS - night) * DAY + 600)
+        for program in ("all_reduce", "all_gather"):
+            for count in counts:
+                # Runs appended to one file are each other's baseline without a {run} capture.
+                slowdowns = [1.0] * (NIGHTS - 1) + [1.5 if (program, count) == ("all_reduce", counts[-1]) else 1]
+                runs = (self.nccl_test(program, self.nodes[:count], slowdown, 0.02) for slowdown in slowdowns)
+                self.write(f"nightly/{program}-{count * GPUS_PER_NODE}.log", chain.from_iterable(runs), age=600)
         for node in self.nodes:
             lines = self.nccl_test("all_reduce", [node], 1.3 if node == self.slow_node else 1, 0.005)
             self.write(f"node-check/{node}.log", lines, age=300)

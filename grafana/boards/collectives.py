@@ -1,15 +1,18 @@
 """Did the fabric get slower than it was, or than its peers are?"""
 
+from grafana_foundation_sdk.builders import timeseries
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .board import Line, Panel, any_of, assemble, link
-from .charts import DASHED, curves, lines
+from .charts import DASHED, NONE_IS_GOOD, curves, figure, lines
 from .fields import ANY_IS_BAD, BAD, PLAIN, SLOWDOWN, TIMES, settings
-from .promql import among, any_metric, by, chosen, either, metric, named
+from .promql import among, any_metric, by, chosen, count_of, either, metric, named
+from .shared import is_kind
 from .tables import Label, Value, ranking
 
 # What sets curves apart besides the file, the collective and the ranks, with its wording.
 VARIANT = {
+    "nodes": "$1 nodes",
     "datatype": "$1",
     "op": "$1",
     "placement": "$1",
@@ -37,14 +40,21 @@ def _slowdown(against: str, *matchers: str) -> str:
 
 
 def _suspicion(at: str = "") -> str:
-    """By the mean slowdown, since single sizes are noisy.
+    """Findings first, then by the mean slowdown, since single sizes are noisy.
 
     Curves with nothing to compare follow by bandwidth, those of allreduce first because training depends on it most.
     """
     slowdown = by("max", CURVE, by("avg", f"{CURVE}, against", _of("collective_slowdown_ratio") + at))
     bandwidth, latency = by("max", CURVE, _of(BANDWIDTH) + at), by("max", CURVE, _of(LATENCY, MEAN) + at)
     allreduce = by("max", CURVE, _of(BANDWIDTH, 'collective="allreduce"') + at)
-    return either(slowdown, f"-1 / (1 + {allreduce})", f"-1 - 1 / (1 + {bandwidth})", f"-2 - {latency}")
+    finding = by("group", CURVE, _of("finding", is_kind("regression", "slow_peer")) + at)
+    return either(
+        f"{slowdown} + 1000 * {finding}",
+        slowdown,
+        f"-1 / (1 + {allreduce})",
+        f"-1 - 1 / (1 + {bandwidth})",
+        f"-2 - {latency}",
+    )
 
 
 SHOWN = f"topk(6, {_suspicion()})"
@@ -86,6 +96,21 @@ def _by_size() -> list[Line]:
     ]
 
 
+def _figures() -> Line:
+    def findings(title: str, about: str, kind: str) -> Panel:
+        return figure(
+            title, about, count_of(by("group", CURVE, _of("finding", is_kind(kind), 'tool!=""'))), steps=NONE_IS_GOOD
+        )
+
+    return Line(
+        3,
+        findings("Regressions", "Curves that are slower than their baseline.", "regression"),
+        findings("Slow peers", "Curves that are slower than those of their peers.", "slow_peer"),
+        findings("Failed runs", "Benchmarks whose latest run failed. The last table lists them.", "failed_run"),
+        findings("Wrong values", "Benchmarks whose own check failed. The last table lists them.", "wrong_values"),
+    )
+
+
 def _table() -> Panel:
     keys = "experiment, file, collective, ranks, variant"
 
@@ -94,18 +119,18 @@ def _table() -> Panel:
 
     # A barrier has no size.
     latency = either(by("min", CURVE, _of(LATENCY, MEAN, SIZED)), by("min", CURVE, _of(LATENCY, MEAN)))
-    finding = by("group", CURVE, _of("finding", 'kind=~"regression|slow_peer"'))
+    finding = by("group", CURVE, _of("finding", is_kind("regression", "slow_peer")))
     narrow = link("Show only this collective", "collectives", "experiment", "collective")
     return ranking(
         "Curves, worst first",
-        "The 100 with the highest slowdown, as a mean over the sizes. A finding also weighs the noise of each curve.",
+        "At most 100: findings first, then by the mean slowdown over the sizes. A finding also weighs a curve's noise.",
         row(_suspicion()),
         [
             Label("experiment", "Experiment", link=link("Show only this experiment", "collectives", "experiment")),
             Label("file", "File", 200),
             Label("collective", "Collective", 130, narrow),
             Label("ranks", "Ranks", 70),
-            Label("variant", "Variant", 220),
+            Label("variant", "Variant", 270),
         ],
         [
             Value("Finding", row(finding), meanings={"1": ("slow", BAD)}, width=80),
@@ -120,7 +145,7 @@ def _table() -> Panel:
 
 def _scaling() -> Line:
     # Each rank count usually has a file of its own, so here the file is no part of a line's name.
-    name = {label: wording for label, wording in NAME.items() if label not in ("file", "ranks")}
+    name = {label: wording for label, wording in NAME.items() if label not in ("file", "ranks", "nodes")}
     family = ", ".join(name)
     counted = 'ranks=~"[1-9].*"'
     latency = by("min", CURVE, _of(LATENCY, MEAN, SIZED, counted))
@@ -145,14 +170,19 @@ def _history() -> Line:
     # Chosen at the end of the range, or the set of lines would change along the time axis.
     shown = f"topk(6, {_suspicion(' @ end()')})"
 
-    def chart(title: str, about: str, unit: str, expr: str) -> Panel:
+    def chart(title: str, about: str, unit: str, expr: str) -> timeseries.Panel:
         series = {"{{curve}}": by("max", "curve", named(among(expr, CURVE, shown), "curve", NAME))}
         return lines(title, f"{about} The 6 curves that are worst at the end of the range.", unit, series)
 
     slowdown = by("avg", f"{CURVE}, against", _of("collective_slowdown_ratio"))
     return Line(
         13,
-        chart("Slowdown over time", "Mean over the sizes, against baseline or peers.", TIMES, slowdown),
+        chart("Slowdown over time", "Mean over the sizes, against baseline or peers.", TIMES, slowdown).axis_soft_min(
+            0.8
+        ),
+        chart(
+            "Lowest latency over time", "It steps with each new run.", "s", by("min", CURVE, _of(LATENCY, MEAN, SIZED))
+        ),
         chart("Peak bus bandwidth over time", "It steps with each new run.", "Bps", by("max", CURVE, _of(BANDWIDTH))),
     )
 
@@ -196,22 +226,21 @@ def _runs() -> Line:
 
 def build() -> Dashboard:
     # A failed run has a state but no curve, and a bandwidth test no latency.
-    results = any_metric(LATENCY, BANDWIDTH, "run_state")
-
     def within(*labels: str) -> str:
-        return f"{results[:-1]}, {chosen(*labels)}}}"
+        return any_metric(LATENCY, BANDWIDTH, "run_state", where=chosen(*labels))
 
     return assemble(
         "collectives",
         "Collectives",
         "Did the fabric get slower than it was, or than its peers are?",
         [
-            any_of("experiment", "Experiment", results),
+            any_of("experiment", "Experiment", within()),
             any_of("collective", "Collective", within("experiment")),
             any_of("ranks", "Ranks", within("experiment", "collective")),
             any_of("peer", "Peer", within("experiment")),
         ],
         [
+            _figures(),
             Line(8, _table()),
             "By message size",
             *_by_size(),

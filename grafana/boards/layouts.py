@@ -108,7 +108,7 @@ def _heat(title: str, expr: str, unit: str, empty: str, is_score: bool = False) 
         "The 8 fastest layouts, and the 16 highest ranks of each.",
         Label("rank", "Rank", 70),
         "config",
-        "highest" if is_score else "number",
+        "highest",
         empty,
     )
 
@@ -129,7 +129,7 @@ def build() -> Dashboard:
             Line(9, _table()),
             _charts(),
             "Rank by layout",
-            Line(12, _heat("Peak allocated memory", memory, "bytes", NO_MEMORY)),
+            Line(12, _heat("Peak allocated memory, highest first", memory, "bytes", NO_MEMORY)),
             Line(
                 12,
                 _heat(

@@ -1,12 +1,14 @@
 """What is the hardware doing now, and is rankwatch itself well?"""
 
+from dataclasses import replace
+
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .board import Line, Panel, any_of, assemble, link
 from .charts import figure, lines, spread
 from .fields import AGE, ANY_IS_BAD, BAD, COUNT, PLAIN, RATIO, WARNING
 from .promql import SCOPE, age, among, by, chosen, count_of, either, increase, metric, rate
-from .shared import FAULTY_THROTTLING, exporter_figures, file_faults, node_figures, node_problems
+from .shared import FAULTY_THROTTLING, LINK_ERRORS, exporter_figures, file_faults, is_kind, node_figures, node_problems
 from .tables import Label, Value, ranking
 
 NODE = chosen("node")
@@ -31,13 +33,17 @@ def _gpu_table() -> Panel:
     temperature = gpu(_of("gpu_temperature_celsius", 'place="gpu"'))
     throttled = gpu(_rate("gpu_throttled_seconds_total", FAULTY_THROTTLING))
     xids = gpu(increase(_of("gpu_xid_events_total")))
-    worst = either(f"2000 + ({xids} > 0)", f"1000 + ({throttled} > 0)", temperature, gpu(_of("gpu_info")))
+    ecc = gpu(increase(_of("gpu_ecc_errors_total", is_kind("uncorrected"))))
+    faults = (f"3000 + ({ecc} > 0)", f"2000 + ({xids} > 0)", f"1000 + ({throttled} > 0)")
+    worst = either(*faults, temperature, gpu(_of("gpu_info")))
     return ranking(
         "GPUs, worst first",
-        "The 50 with Xid errors in the last hour, then those throttled by heat or hardware, then the hottest.",
+        "The 50 with uncorrected ECC or Xid errors in the last hour, then those throttled by heat or hardware, "
+        "then the hottest. A GPU that does not answer is among the sensors below.",
         f"{worst} * on ({DEVICE}) group_right () {by('group', f'{DEVICE}, index', _of('gpu_info'))}",
-        [NODE_COLUMN, Label("index", "GPU", 55), Label("device", "UUID")],
+        [replace(NODE_COLUMN, width=150), Label("index", "GPU", 55), Label("device", "UUID")],
         [
+            Value("ECC", ecc, COUNT, 0, ANY_IS_BAD, width=60),
             Value("Xids", xids, COUNT, 0, ANY_IS_BAD, width=60),
             Value("Throttled", throttled, RATIO, 0, ((None, PLAIN), (0.05, BAD)), width=90),
             Value("Heat", temperature, "celsius", 0, ((None, PLAIN), (85, WARNING)), width=70),
@@ -82,7 +88,7 @@ def _gpus() -> list[Line]:
     ]
 
 
-def _fabric() -> Line:
+def _fabric() -> list[Line]:
     def traffic(title: str, direction: str) -> Panel:
         each = by("sum", "node", _rate(f"fabric_{direction}_bytes_total"))
         peak = by("sum", "node", _of(f"fabric_{direction}_peak_bytes_per_second"))
@@ -92,13 +98,26 @@ def _fabric() -> Line:
     def events(title: str, about: str, name: str) -> Panel:
         return lines(title, about, "cps", {"{{kind}}": by("sum", "kind", _rate(name)) + " > 0"}, "None")
 
-    return Line(
-        7,
-        traffic("Sent", "transmit"),
-        traffic("Received", "receive"),
-        events("Errors and drops", "Over all chosen nodes.", "fabric_errors_total"),
-        events("Congestion", "Over all chosen nodes.", "fabric_congestion_events_total"),
+    faults = by("max", f"{DEVICE}, port, kind", increase(_of("fabric_errors_total", LINK_ERRORS))) + " > 0"
+    ports = ranking(
+        "Ports with link errors",
+        "The 50 with the most in the last hour. These point at a cable, a transceiver or a switch port.",
+        faults,
+        [NODE_COLUMN, Label("device", "Device", 90), Label("port", "Port", 55), Label("kind", "Kind", 150)],
+        [Value("Errors", faults, COUNT, 0, ANY_IS_BAD, width=80)],
+        "No link errors",
+        limit=50,
     )
+    return [
+        Line(7, traffic("Sent", "transmit"), traffic("Received", "receive")),
+        Line(
+            7,
+            ports,
+            events("Errors and drops", "Over all chosen nodes.", "fabric_errors_total"),
+            events("Congestion", "Over all chosen nodes.", "fabric_congestion_events_total"),
+            widths=(10, 7, 7),
+        ),
+    ]
 
 
 def _host() -> Line:
@@ -165,12 +184,14 @@ def _exporters() -> list[Line]:
     scanned = f"{each(heartbeat)} - {by('min', 'job, instance', metric('last_scan_timestamp_seconds'))}"
     answers = either(f"0 * {each(heartbeat)} + 1", f"0 * {heard}")
     memory = each(f"process_resident_memory_bytes{{{SCOPE}}}")
+    unpushed = each(increase(metric("otlp_failed_requests_total")))
     exporters = ranking(
         "Exporters, worst first",
-        "The 50 that are silent, then those with the oldest scan, which shows a hung mount, then the largest. "
-        "The node variable does not apply.",
+        "The 50 that are silent, then those whose OTLP pushes failed in the last hour, then those with the oldest "
+        "scan, which shows a hung mount, then the largest. The node variable does not apply.",
         either(
             f"1e9 + {heard} unless {each(heartbeat)}",
+            f"1e8 + ({unpushed} > 0)",
             f"1 + {scanned}",
             among(f"-1 / {memory}", "job, instance", heartbeat),
         ),
@@ -179,6 +200,7 @@ def _exporters() -> list[Line]:
             Value("State", answers, meanings={"0": ("silent", BAD), "1": ("up", PLAIN)}),
             Value("Since last heard", heard, AGE, 0),
             Value("Oldest scan", f"clamp_min({scanned}, 0)", "s", 0, ((None, PLAIN), (300, BAD))),
+            Value("Failed pushes", unpushed, COUNT, 0, ANY_IS_BAD),
             Value("Files served", each(metric("files", 'state="served"')) + " > 0"),
             Value("CPU cores", each(rate(f"process_cpu_seconds_total{{{SCOPE}}}")), "none", 3),
             Value("Memory", memory, "bytes", 1),
@@ -217,7 +239,7 @@ def build() -> Dashboard:
             "GPUs",
             *_gpus(),
             "Fabric",
-            _fabric(),
+            *_fabric(),
             "Disks and host",
             _host(),
             "Clocks and sensors",
@@ -225,5 +247,4 @@ def build() -> Dashboard:
             "rankwatch and its files",
             *_exporters(),
         ],
-        refresh="30s",
     )

@@ -6,9 +6,9 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from .board import Line, any_of, assemble, link
 from .charts import NONE_IS_GOOD, figure, lines
-from .fields import AGE, COUNT
+from .fields import AGE, COUNT, fixed, settings
 from .promql import age, among, by, chosen, count_of, either, metric
-from .shared import FILE, exporter_figures, findings, node_figures, node_problems, training_jobs
+from .shared import FILE, KINDS, exporter_figures, findings, node_figures, node_problems, training_jobs
 from .tables import Label, Value, ranking
 
 EXPERIMENT, NODE = chosen("experiment"), chosen("node")
@@ -39,6 +39,8 @@ def build() -> Dashboard:
     )
     # Kinds with equal counts would hide each other.
     history.stacking(StackingConfig().mode(StackingMode.NORMAL)).fill_opacity(50).line_width(0).decimals(0)
+    for kind, color in KINDS.items():
+        history.override_by_name(kind, settings({"color": fixed(color), "displayName": kind.replace("_", " ")}))
     newest = by("max", "experiment", metric("result_timestamp_seconds", EXPERIMENT))
     experiments = ranking(
         "Experiments",
@@ -61,7 +63,7 @@ def build() -> Dashboard:
         ],
         [
             Line(3, *figures),
-            Line(11, findings(EXPERIMENT)),
+            Line(10, findings(EXPERIMENT)),
             Line(9, node_problems(NODE), experiments, history),
             Line(8, training_jobs(EXPERIMENT)),
         ],

@@ -13,8 +13,9 @@ def metric(name: str, *matchers: str) -> str:
     return f"rankwatch_{name}{{{', '.join((SCOPE, *matchers))}}}"
 
 
-def any_metric(*names: str) -> str:
-    return f'{{__name__=~"{"|".join(f"rankwatch_{name}" for name in names)}", {SCOPE}}}'
+def any_metric(*names: str, where: str = "") -> str:
+    matchers = f"{SCOPE}, {where}" if where else SCOPE
+    return f'{{__name__=~"{"|".join(f"rankwatch_{name}" for name in names)}", {matchers}}}'
 
 
 def chosen(*labels: str) -> str:

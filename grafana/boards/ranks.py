@@ -6,7 +6,7 @@ from .board import Line, Panel, any_of, assemble, link
 from .charts import NONE_IS_GOOD, bars, figure, lines
 from .fields import BAD, COUNT, MUTED, RATIO, SLOWDOWN, TIMES
 from .promql import among, any_metric, by, chosen, either, metric, named, tagged
-from .shared import FILE, PHASES, STRAGGLER_SCORE, training_jobs
+from .shared import FILE, PHASES, STRAGGLER_SCORE, findings, training_jobs
 from .tables import Label, Value, ranking
 
 EXPERIMENT = chosen("experiment")
@@ -54,9 +54,9 @@ def _profile() -> list[Line]:
             RATIO,
         ).decimals(1),
     ]
-    phases = among(_of("rank_phase_seconds"), RANK, f"topk(48, {_shown(SUSPICION)})")
+    phases = among(_of("rank_phase_seconds"), RANK, f"topk(40, {_shown(SUSPICION)})")
     step = bars(
-        "Step of each rank (at most the 48 that wait least)",
+        "Step of each rank (at most the 40 that wait least)",
         "The others wait for the rank that has the least exposed communication. "
         "Its compute or its idle time is longer in return, and that is the cause.",
         "s",
@@ -83,7 +83,14 @@ def _profile() -> list[Line]:
         NO_PROFILE,
     )
     score.x_tick_label_spacing(40).axis_soft_max(0.25).line_width(1)
-    return [Line(3, *figures, widths=(10, 3, 3, 4, 4)), Line(10, step), Line(7, score), Line(9, _worst_ranks())]
+    return [
+        Line(3, *figures, widths=(10, 3, 3, 4, 4)),
+        # Alerts about a stalled or slower job lead here too, and such a job may have no profile.
+        Line(5, findings(EXPERIMENT, 'tool=""', 'window=""')),
+        Line(10, step),
+        Line(7, score),
+        Line(9, _worst_ranks()),
+    ]
 
 
 def _worst_ranks() -> Panel:
@@ -189,14 +196,13 @@ def _training() -> list[Line]:
 
 
 def build() -> Dashboard:
+    results = any_metric("rank_step_seconds", "rank_timer_seconds", "training_iteration", "config_step_seconds")
     return assemble(
         "ranks",
         "Ranks",
         "Which rank holds the job back, and why?",
         [
-            any_of(
-                "experiment", "Experiment", any_metric("rank_step_seconds", "rank_timer_seconds", "training_iteration")
-            ),
+            any_of("experiment", "Experiment", results),
             any_of("config", "Layout", metric("rank_step_seconds", EXPERIMENT)),
         ],
         [*_profile(), "Timers", _timers(), "Training progress", *_training()],

@@ -6,17 +6,17 @@ from .fields import AGE, BAD, RATIO, SLOWDOWN, TIMES, WARNING
 from .promql import age, among, by, count_of, either, increase, metric, named, rate, tagged
 from .tables import Label, Value, ranking
 
-# From the most to the least grave, as `rankwatch check` lists them.
+# From the most to the least grave, as `rankwatch check` lists them. Each has its own shade, for charts.
 KINDS = {
-    "wrong_values": BAD,
-    "failed_run": BAD,
-    "stalled": BAD,
+    "wrong_values": "dark-purple",
+    "failed_run": "purple",
+    "stalled": "dark-red",
     "regression": BAD,
-    "slow_peer": BAD,
+    "slow_peer": "super-light-red",
     "straggler": WARNING,
-    "dropout": WARNING,
+    "dropout": "light-orange",
     "clock_missing": "yellow",
-    "short_window": "yellow",
+    "short_window": "super-light-yellow",
 }
 PHASES = {"compute": "green", "exposed_communication": "blue", "idle": "orange"}
 STRAGGLER_SCORE = ((None, "transparent"), (0.1, WARNING), (0.25, BAD))
@@ -40,12 +40,21 @@ SUBJECT = {
 }
 
 
+def is_kind(*kinds: str) -> str:
+    return f'kind=~"{"|".join(kinds)}"'
+
+
 def findings(*matchers: str) -> Panel:
     """Open findings, each with the dashboard that explains it."""
     times = named(metric("finding_timestamp_seconds", *matchers), "subject", SUBJECT)
     times = tagged(times, "board", "ranks")
-    for board, label in (("collectives", "tool"), ("windows", "window")):
-        times = f'label_replace({times}, "board", "{board}", "{label}", ".+")'
+    times = f'label_join({times}, "about", "/", "kind", "config")'
+    for board, label, pattern in (
+        ("layouts", "about", "regression/.+"),
+        ("collectives", "tool", ".+"),
+        ("windows", "window", ".+"),
+    ):
+        times = f'label_replace({times}, "board", "{board}", "{label}", "{pattern}")'
     times = by("max", f"kind, subject, {FILE}, board", times)
     gravity = either(*(tagged(f"vector({-position})", "kind", kind) for position, kind in enumerate(KINDS)))
     explain = link("Open the dashboard that explains it", "${__data.fields.board}", "experiment")
@@ -72,12 +81,18 @@ def training_jobs(*matchers: str) -> Panel:
 
     iteration = job("max", "training_iteration")
     written = among(job("max", "result_timestamp_seconds"), FILE, iteration)
+    troubles = {"stalled": "stalled", "failed_run": "failed", "wrong_values": "wrong values", "regression": "slower"}
+    finding = either(
+        *(f"{n} * {by('group', FILE, metric('finding', *matchers, is_kind(kind)))}" for n, kind in enumerate(troubles))
+    )
+    meanings = {str(n): (text, KINDS[kind]) for n, (kind, text) in enumerate(troubles.items())}
     return ranking(
         "Training jobs",
         "The 50 logs with the newest progress. Step time is the slowest rank's; the rest are means over the ranks.",
         written,
         [Label("experiment", "Experiment", link=link("Open its ranks", "ranks", "experiment")), Label("file", "File")],
         [
+            Value("Finding", finding, meanings=meanings, width=110),
             Value("Progress", f"{iteration} / {job('max', 'training_target_iterations')}", RATIO, 1, is_gauge=True),
             Value("Iteration", iteration),
             Value("Step", job("max", "training_step_seconds"), "s"),
@@ -104,7 +119,7 @@ def _trouble(*matchers: str) -> str:
     clock = of("sensor_up", 'sensor="clock"')
     problems = {
         "Stopped reporting": f"last_over_time({clock}[$__range]) unless on (node) {clock}",
-        "Uncorrected memory errors": increase(of("gpu_ecc_errors_total", 'kind="uncorrected"')) + " > 0",
+        "Uncorrected memory errors": increase(of("gpu_ecc_errors_total", is_kind("uncorrected"))) + " > 0",
         "Xid errors": f"{increase(of('gpu_xid_events_total'))} > 0",
         "A sensor is down": f"{of('sensor_up')} == 0",
         # A pairwise test also blames the healthy partners of a slow node, but each only now and then.

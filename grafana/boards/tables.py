@@ -13,7 +13,6 @@ from .fields import (
     Transformation,
     arrange,
     blank,
-    convert,
     fixed,
     pivot,
     rows,
@@ -103,8 +102,6 @@ def ranking(
 def heat(value: Value, about: str, row: Label, column: str, order: str, empty: str) -> table.Panel:
     """A cell for each pair of two labels. Without steps or meanings, a higher value has a stronger blue."""
     key, steps = pivot(row.name, column, order)
-    if order == "number":
-        steps.append(convert(key, "string"))
     panel = _table(value.title, about, empty).with_target(rows(value.expr)).transformations(steps).unit(value.unit)
     cells = _coloring(value.steps, value.meanings) | {"decimals": value.decimals, "custom.align": "center"}
     if not value.steps and not value.meanings:

@@ -7,7 +7,8 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from .board import Line, Panel, any_of, assemble, link
 from .charts import NONE_IS_GOOD, figure
 from .fields import ANY_IS_BAD, BAD, GOOD, PLAIN, RATIO, WARNING
-from .promql import among, by, chosen, count_of, either, metric, named
+from .promql import among, any_metric, by, chosen, count_of, either, metric, named
+from .shared import is_kind
 from .tables import Label, Value, heat, ranking
 
 WINDOW = "experiment, window"
@@ -28,24 +29,29 @@ def _cells(operator: str, name: str, *matchers: str) -> str:
 
 COVERAGE = _cells("min", "window_coverage_ratio")
 FINDINGS = _cells("count", "finding", 'window!=""')
-# Cells with a finding first, then by the samples missed. A table may lack the sampling rate.
+DROPOUTS = _cells("group", "finding", is_kind("dropout"))
+# Dropouts first, since a whole fleet can lack clock evidence and would bury them. Then cells with another
+# finding, then by the samples missed. A table may lack the sampling rate.
 SUSPICION = either(
+    f"10 + {DROPOUTS} - {COVERAGE}",
+    f"10 + {DROPOUTS}",
     f"2 + {FINDINGS} - {COVERAGE}",
     f"1 + {FINDINGS}",
     f"1 - {COVERAGE}",
     f"0 * {_cells('max', 'window_power_watts')}",
     f"0 * {_cells('max', 'window_sm_active_ratio')}",
+    f"0 * {_cells('max', 'window_clock_state')}",
 )
 SM = Value("SM activity", _cells("avg", "window_sm_active_ratio"), RATIO, 0)
 TENSOR = Value("Tensor activity", _cells("avg", "window_tensor_active_ratio"), RATIO, 0)
 POWER = Value("Power per GPU", _cells("avg", "window_power_watts"), "watt", 0)
-FABRIC = Value("Fabric traffic", _cells("max", "window_fabric_bytes_per_second"), "Bps", 1)
-DISK = Value("Disk writes", _cells("max", "window_disk_write_bytes_per_second"), "Bps", 1)
+FABRIC = Value("Fabric traffic", _cells("max", "window_fabric_bytes_per_second"), "Bps")
+DISK = Value("Disk writes", _cells("max", "window_disk_write_bytes_per_second"), "Bps")
 
 
 def _figures() -> Line:
     def findings(title: str, about: str, kind: str) -> Panel:
-        cells = _cells("group", "finding", f'kind="{kind}"')
+        cells = _cells("group", "finding", is_kind(kind))
         return figure(title, about, count_of(cells), steps=NONE_IS_GOOD)
 
     lowest = figure(
@@ -101,15 +107,17 @@ def build() -> Dashboard:
     memory = Value("Peak GPU memory", _cells("max", "window_gpu_memory_used_peak_bytes"), "bytes", 1)
     # Few windows have these two, so they choose their own nodes.
     logged = among(SUSPICION, CELL, either(utilization.expr, memory.expr))
-    experiment = chosen("experiment")
+    # A node without GPUs has no samples, and a table may state no clock.
+    recorded = ("window_gpu_samples", "window_coverage_ratio", "window_clock_state")
+    within = any_metric(*recorded, where=chosen("experiment"))
     return assemble(
         "windows",
         "Telemetry windows",
         "Can this telemetry be trusted, or did a collector drop out?",
         [
-            any_of("experiment", "Experiment", metric("window_gpu_samples")),
-            any_of("window", "Window", metric("window_gpu_samples", experiment)),
-            any_of("node", "Node", metric("window_gpu_samples", experiment)),
+            any_of("experiment", "Experiment", any_metric(*recorded)),
+            any_of("window", "Window", within),
+            any_of("node", "Node", within),
         ],
         [
             _figures(),

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -31,7 +32,11 @@ EXTRA_FILES = {
     "toy01: Test NCCL failure common.cu:1 'unhandled system error'\n",
     "faulty/windows.csv": "window,node,rank,participant,sm_active,tensor_active,power_w,fabric_mb_per_s,"
     "disk_busiest_device,disk_write_mb_per_s,gpu_samples,gpu_sample_hz,clock_offset_state\n"
-    "blink,toy01,0,1,0.1,0.1,90,1,sda,1,30,10,missing\n",
+    "blink,toy01,0,1,0.1,0.1,90,1,sda,1,30,10,missing\ngap,toy02,1,1,0.1,0.1,90,1,sda,1,8000,8,observed\n",
+    "stalled/train.log": "".join(
+        f" [2026-01-01 10:00:{done:02}] iteration {done}/ 99 | elapsed time per iteration (ms): 1000.0 |\n"
+        for done in range(1, 10)
+    ),
 }
 # One file for each rank, which leaves neither a file nor a layout to name.
 RANK_FILE = (
@@ -47,6 +52,7 @@ REPEATED_FILES = {
     ),
     "steps.csv": "optimization_config,iteration_time_ms\ndp2,900\n",
 }
+SLOWER_LAYOUT = {"repeated/6-steps.csv": "optimization_config,iteration_time_ms\ndp2,1800\n"}
 
 
 def free_address() -> str:
@@ -84,10 +90,11 @@ class Cluster(ExitStack):
         files = {f"extra/{name}": text for name, text in EXTRA_FILES.items()}
         files |= {f"repeated/{run}-{name}": text for name, text in REPEATED_FILES.items() for run in range(6)}
         files |= {f"no-layout/rank{rank}.csv": RANK_FILE.format(rank=rank) for rank in range(4)}
-        for name, text in files.items():
+        for name, text in (files | SLOWER_LAYOUT).items():
             path = self.root / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
+        os.utime(self.root / "extra/stalled/train.log", (time.time() - 3600,) * 2)
         patterns = (
             "extra/{site}",
             "no-layout/rank{rank}.csv",

@@ -12,37 +12,42 @@ from .cluster import Cluster
 BOARDS = load()
 RANKS, NODES = 64, 8
 STRAGGLER, SLOW_NODE, DROPOUT_NODE = "41", "toy03", "toy06"
+TRAINING, TELEMETRY = "training/toy-llm", "telemetry/toy-campaign"
 
 Chosen = Mapping[str, str]
 # The planted faults make a healthy cluster's empty panels show something, so every query must have a result.
 # Layouts shows one experiment at a time, and no single one has every column.
-CHOICES: Mapping[str, list[Chosen]] = {"layouts": [{"experiment": "toy-llm"}, {"experiment": "repeated"}]}
+CHOICES: Mapping[str, list[Chosen]] = {"layouts": [{"experiment": TRAINING}, {"experiment": "repeated"}]}
 
 # A dashboard, its variables, a panel, and labels that the panel's highest series must have. "" is an absent label.
 WORST: list[tuple[str, Chosen, str, Chosen]] = [
-    ("overview", {"experiment": "toy-llm"}, "Findings, gravest first", {"kind": "straggler", "board": "ranks"}),
+    ("overview", {"experiment": TRAINING}, "Findings, gravest first", {"kind": "straggler", "board": "ranks"}),
     ("overview", {"experiment": "nightly"}, "Findings, gravest first", {"kind": "regression", "board": "collectives"}),
     (
         "overview",
-        {"experiment": "toy-campaign"},
+        {"experiment": TELEMETRY},
         "Findings, gravest first",
         {"subject": f"5-training on {DROPOUT_NODE} rank 5"},
     ),
+    ("ranks", {"experiment": "repeated"}, "Findings, gravest first", {"kind": "regression", "board": "layouts"}),
+    ("ranks", {"experiment": "stalled"}, "Findings, gravest first", {"kind": "stalled", "board": "ranks"}),
     ("ranks", {}, "Straggler", {"name": f"rank {STRAGGLER}"}),
     ("ranks", {}, "Straggler score of each rank", {"rank": STRAGGLER, "verdict": "straggler"}),
-    ("ranks", {"experiment": "toy-llm"}, "Slowest rank of each timer", {"rank": STRAGGLER}),
+    ("ranks", {"experiment": TRAINING}, "Slowest rank of each timer", {"rank": STRAGGLER}),
     ("ranks", {"config": "dp8-tp8-pp1-RC"}, "Straggler", {"name": "none"}),
     ("ranks", {"experiment": "no-layout"}, "Worst rank of each layout", {"config": "", "file": "", "rank": "0"}),
-    ("layouts", {"experiment": "toy-llm"}, "Fastest that fits", {"config": "dp8-tp4-pp2-noRC"}),
-    ("layouts", {"experiment": "toy-llm", "limit": "96"}, "Fastest that fits", {"config": "dp16-tp2-pp2-noRC"}),
-    ("layouts", {"experiment": "toy-llm", "limit": "1"}, "Fastest that fits", {"config": "none known"}),
+    ("layouts", {"experiment": TRAINING}, "Fastest that fits", {"config": "dp8-tp4-pp2-noRC"}),
+    ("layouts", {"experiment": TRAINING, "limit": "96"}, "Fastest that fits", {"config": "dp16-tp2-pp2-noRC"}),
+    ("layouts", {"experiment": TRAINING, "limit": "1"}, "Fastest that fits", {"config": "none known"}),
     ("collectives", {}, "Curves, worst first", {"experiment": "nightly", "collective": "allreduce", "ranks": "64"}),
     ("collectives", {"peer": SLOW_NODE}, "Curves, worst first", {"experiment": "node-check"}),
     ("collectives", {"experiment": "no-ranks"}, "Latency", {"size_bytes": "1024"}),
     ("collectives", {}, "Nodes in peer tests", {"node": SLOW_NODE}),
-    ("windows", {"experiment": "toy-campaign"}, "Windows, least trustworthy first", {"window": "5-training"}),
+    ("windows", {"experiment": TELEMETRY}, "Windows, least trustworthy first", {"window": "5-training"}),
+    ("windows", {"experiment": "faulty"}, "Windows, least trustworthy first", {"window": "gap"}),
     ("windows", {"experiment": "no-node"}, "GPU utilisation", {"node": "unnamed"}),
     ("nodes", {}, "GPUs, worst first", {"node": "faulty", "index": "0"}),
+    ("nodes", {}, "Ports with link errors", {"node": "faulty", "device": "mlx5_0", "kind": "symbol_errors"}),
     ("nodes", {"node": "healthy"}, "GPUs, worst first", {"node": "healthy"}),
 ]
 # An unsynchronized clock is missing: the kernel's flag cannot be faked.
@@ -140,7 +145,9 @@ def faults(root: Path, binary: Path, nvml: Path) -> list[str]:
         windows.mkdir()
         cluster.add_node("healthy")
         cluster.add_node("gone")
-        faulty = cluster.add_node("faulty", "--windows", windows, gpus=3)
+        # The reader is no OTLP receiver, so every push to it fails.
+        push = ("--otlp-endpoint", f"http://{cluster.addresses['results']}")
+        faulty = cluster.add_node("faulty", "--windows", windows, *push, gpus=3)
         cluster.keep_nodes_busy()
         url = cluster.start_prometheus()
 
