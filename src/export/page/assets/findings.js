@@ -1,0 +1,100 @@
+// What is wrong, in plain words; or how to begin, if there is nothing to judge.
+
+/** @import { Feed, Finding, Host, Status } from "./api.js" */
+/** @import { Child } from "./dom.js" */
+/** @import { Column } from "./widgets.js" */
+import { h } from "./dom.js";
+import { fileTotal } from "./files.js";
+import * as f from "./format.js";
+import { badge, more, note, section, table } from "./widgets.js";
+
+/** These cast doubt on the telemetry; the others are about the job or the fabric. */
+const DOUBTS = ["dropout", "clock_missing", "short_window"];
+
+/** @param {string} name */
+export const experimentLink = (name) => `#${new URLSearchParams({ experiment: name })}`;
+
+/** @type {(finding: Finding, now: number) => Child} */
+function item({ kind, message, labels, time }, now) {
+  const { experiment, file } = labels;
+  const place = experiment !== undefined && h("a", { href: experimentLink(experiment) }, experiment);
+  return h(
+    "li",
+    { key: JSON.stringify([kind, labels]) },
+    h("div", {}, badge(f.words(kind), DOUBTS.includes(kind) ? "warn" : "bad")),
+    h(
+      "div",
+      {},
+      h("p", {}, message),
+      note(place, file && ` / ${file}`, place && " · ", h("span", { title: f.date(time) }, f.ago(time, now))),
+    ),
+  );
+}
+
+/** @type {Column<Host>[]} */
+const HOSTS = [
+  { title: "Node", cell: (host) => host.node },
+  { title: "Runs", kind: "number", cell: (host) => f.count(host.tested) },
+  { title: "Slow", kind: "number", cell: (host) => f.count(host.slow) },
+  { title: "Failed", kind: "number", cell: (host) => f.count(host.failed) },
+];
+
+/** @param {Status} status */
+function suspects({ hosts }) {
+  const rows = hosts.items.filter((host) => host.slow + host.failed > 0);
+  const summary = `Nodes in slow or failed peer runs, of ${f.count(hosts.total)} tested`;
+  return rows.length > 0 && h("details", { class: "suspects" }, h("summary", {}, summary), table(summary, rows, HOSTS));
+}
+
+/** @param {number} files */
+const welcome = (files) =>
+  h(
+    "div",
+    { key: "welcome", class: "card stack" },
+    h("h3", {}, "No results yet"),
+    files > 0
+      ? h(
+          "p",
+          {},
+          `${f.plural(files, "file")} found, but none gave a result. `,
+          h("a", { href: "#files" }, "See why"),
+          ".",
+        )
+      : h("p", {}, "No file was found. Name the folders where your jobs and benchmarks write their results:"),
+    files === 0 && h("pre", {}, "rankwatch serve /path/to/results"),
+    note(
+      "Files are known by their content: step traces, memory peaks, training logs, nccl-tests, OSU, IMB, ",
+      "telemetry windows and more. New ones show here as they are written.",
+    ),
+  );
+
+/** @type {(status: Status, feed: Feed<Status>) => Child} */
+export function findingsSection(status, feed) {
+  const { total, items } = status.findings;
+  const served = status.file_counts.served ?? 0;
+  if (total === 0) {
+    const clean = h(
+      "p",
+      { class: "card" },
+      badge("none", "good"),
+      ` Nothing stands out in ${f.plural(served, "served file")}.`,
+    );
+    return section("findings", "Findings", null, served > 0 ? clean : welcome(fileTotal(status)));
+  }
+  return section(
+    "findings",
+    "Findings",
+    total > 1 && note("The gravest come first."),
+    h(
+      "ul",
+      { class: "card findings" },
+      items.map((finding) => item(finding, status.time)),
+    ),
+    h(
+      "div",
+      { class: "below" },
+      more("findings", items.length, total, () => feed.ask({ limit: items.length + 25 })),
+      suspects(status),
+    ),
+  );
+}
