@@ -12,7 +12,7 @@ from .tables import Label, Value, ranking
 
 # What sets curves apart besides the file, the collective and the ranks, with its wording.
 VARIANT = {
-    "nodes": "$1 nodes",
+    "nodes": "nodes=$1",
     "datatype": "$1",
     "op": "$1",
     "placement": "$1",
@@ -127,7 +127,7 @@ def _table() -> Panel:
         row(_suspicion()),
         [
             Label("experiment", "Experiment", link=link("Show only this experiment", "collectives", "experiment")),
-            Label("file", "File", 200),
+            Label("file", "File"),
             Label("collective", "Collective", 130, narrow),
             Label("ranks", "Ranks", 70),
             Label("variant", "Variant", 270),
@@ -166,7 +166,7 @@ def _scaling() -> Line:
     )
 
 
-def _history() -> Line:
+def _history() -> list[Line]:
     # Chosen at the end of the range, or the set of lines would change along the time axis.
     shown = f"topk(6, {_suspicion(' @ end()')})"
 
@@ -175,16 +175,16 @@ def _history() -> Line:
         return lines(title, f"{about} The 6 curves that are worst at the end of the range.", unit, series)
 
     slowdown = by("avg", f"{CURVE}, against", _of("collective_slowdown_ratio"))
-    return Line(
-        13,
-        chart("Slowdown over time", "Mean over the sizes, against baseline or peers.", TIMES, slowdown).axis_soft_min(
-            0.8
+    slower = chart("Slowdown over time", "Mean over the sizes, against baseline or peers.", TIMES, slowdown)
+    steps = "It steps with each new run."
+    return [
+        Line(9, slower.axis_soft_min(0.8).axis_soft_max(1.3)),
+        Line(
+            13,
+            chart("Lowest latency over time", steps, "s", by("min", CURVE, _of(LATENCY, MEAN, SIZED))),
+            chart("Peak bus bandwidth over time", steps, "Bps", by("max", CURVE, _of(BANDWIDTH))),
         ),
-        chart(
-            "Lowest latency over time", "It steps with each new run.", "s", by("min", CURVE, _of(LATENCY, MEAN, SIZED))
-        ),
-        chart("Peak bus bandwidth over time", "It steps with each new run.", "Bps", by("max", CURVE, _of(BANDWIDTH))),
-    )
+    ]
 
 
 def _runs() -> Line:
@@ -196,7 +196,7 @@ def _runs() -> Line:
         "Nodes in peer tests",
         "The 50 with the highest share of bad runs. In pairwise tests the faulty node is in all of them.",
         blamed,
-        [Label("experiment", "Experiment"), Label("node", "Node", link=link("Open this node", "nodes", "node"))],
+        [Label("experiment", "Experiment"), Label("node", "Node", 150, link("Open this node", "nodes", "node"))],
         [
             Value("Tested", runs("tested"), width=80),
             Value("Slow", runs("slow"), steps=ANY_IS_BAD, width=80),
@@ -247,7 +247,7 @@ def build() -> Dashboard:
             "Scaling with ranks",
             _scaling(),
             "History",
-            _history(),
+            *_history(),
             "Nodes and runs",
             _runs(),
         ],

@@ -12,7 +12,7 @@ Transformation = model.DataTransformerConfig
 # The colour of the lowest values, and each further one with the value at which it starts.
 Steps = Sequence[tuple[float | None, str]]
 
-# Red and orange mean trouble on every dashboard, and blue is a plain amount.
+# In a table or a figure, red and orange mean trouble, and blue is a plain amount.
 GOOD, WARNING, BAD, AMOUNT, MUTED, PLAIN = "green", "dark-orange", "red", "blue", "#8e8e9a", "transparent"
 SLOWDOWN: Steps = ((None, PLAIN), (1.1, WARNING), (1.25, BAD))
 ANY_IS_BAD: Steps = ((None, PLAIN), (0.5, BAD))

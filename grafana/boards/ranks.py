@@ -86,7 +86,7 @@ def _profile() -> list[Line]:
     return [
         Line(3, *figures, widths=(10, 3, 3, 4, 4)),
         # Alerts about a stalled or slower job lead here too, and such a job may have no profile.
-        Line(5, findings(EXPERIMENT, 'tool=""', 'window=""')),
+        Line(6, findings(EXPERIMENT, 'tool=""', 'window=""')),
         Line(10, step),
         Line(7, score),
         Line(9, _worst_ranks()),
@@ -106,7 +106,7 @@ def _worst_ranks() -> Panel:
         "and the larger is the likely cause. Click a layout to chart it.",
         f"topk by ({LAYOUT}) (1, {SUSPICION})",
         [
-            Label("experiment", "Experiment"),
+            Label("experiment", "Experiment", link=link("Chart this experiment", "ranks", "experiment")),
             Label("file", "File", 240),
             Label("config", "Layout", 230, link("Chart this layout", "ranks", "experiment", "config")),
             Label("rank", "Rank", 70),
@@ -124,7 +124,7 @@ def _worst_ranks() -> Panel:
     )
 
 
-def _timers() -> Line:
+def _timers() -> list[Line]:
     timer = f"{FILE}, timer"
 
     def each(name: str, *matchers: str) -> str:
@@ -138,7 +138,8 @@ def _timers() -> Line:
     timers = ranking(
         "Slowest rank of each timer",
         "Min, mean and max are over that rank's steps. A row without a rank is Megatron's min and max across ranks.",
-        f"topk by ({timer}) (1, {ratio} or -1 / (1 + {stat('max')}))",
+        # A log of one rank has a ratio of 1 for every timer, and then the longest comes first.
+        f"topk by ({timer}) (1, {ratio} + {stat('avg')} / 1e6 or -1 / (1 + {stat('max')}))",
         [Label("experiment", "Experiment"), Label("file", "File"), Label("timer", "Timer"), Label("rank", "Rank", 70)],
         [
             Value("Against median", ratio, TIMES, 2, SLOWDOWN, width=130),
@@ -154,11 +155,11 @@ def _timers() -> Line:
         "Data moved",
         "For each named transfer, the most that one rank moved over all its steps.",
         moved,
-        [Label("experiment", "Experiment"), Label("transfer", "Transfer", 170)],
+        [Label("experiment", "Experiment"), Label("transfer", "Transfer")],
         [Value("Most", moved, "bytes", width=90)],
         "No transfers",
     )
-    return Line(8, timers, transfers, widths=(17, 7))
+    return [Line(8, timers), Line(5, transfers)]
 
 
 def _training() -> list[Line]:
@@ -179,15 +180,15 @@ def _training() -> list[Line]:
         )
 
     return [
-        Line(6, training_jobs(EXPERIMENT)),
+        Line(7, training_jobs(EXPERIMENT)),
         Line(
-            7,
+            9,
             chart("Step time", "Of the slowest rank that logs.", "s", "max", "training_step_seconds"),
             chart("Loss", "Mean over the ranks that know it.", "none", "avg", "training_loss"),
             chart("Iteration", "A flat line is a job that stalled or ended.", COUNT, "max", "training_iteration"),
         ),
         Line(
-            7,
+            9,
             chart("Tokens per second per device", "Mean over ranks.", "short", "avg", "training_tokens_per_second"),
             chart("FLOP/s per device", "Mean over ranks.", "flops", "avg", "training_flops_per_second"),
             chart("Model FLOPs utilisation", "Mean over ranks.", RATIO, "avg", "training_mfu_ratio"),
@@ -205,6 +206,6 @@ def build() -> Dashboard:
             any_of("experiment", "Experiment", results),
             any_of("config", "Layout", metric("rank_step_seconds", EXPERIMENT)),
         ],
-        [*_profile(), "Timers", _timers(), "Training progress", *_training()],
+        [*_profile(), "Timers", *_timers(), "Training progress", *_training()],
         span="6h",
     )

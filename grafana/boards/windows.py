@@ -75,7 +75,7 @@ def _summary() -> Panel:
         "At most 100, over all chosen nodes; activity, power and traffic are means. An open window has no experiment.",
         by("max", WINDOW, SUSPICION),
         [
-            Label("experiment", "Experiment", 160),
+            Label("experiment", "Experiment", 200),
             Label("window", "Window", 250, link("Show only this window", "windows", "experiment", "window")),
         ],
         [
@@ -95,6 +95,7 @@ def _heat(value: Value, about: str, order: str = "name", worst: str = SUSPICION)
     cells = f'label_replace({cells}, "node", "unnamed", "node", "")'
     cells = by("max", "name, node", named(cells, "name", {"window": "$1", "experiment": "($1)"}))
     about += " The 30 windows and 6 nodes that are least trustworthy; choose others above."
+    about += " Logs that name no node share one column: capture `{node}` in their path."
     return heat(replace(value, expr=cells), about, Label("name", "Window", 270), "node", order, "Not recorded")
 
 

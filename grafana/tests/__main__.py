@@ -13,4 +13,4 @@ print("The dashboards follow the rules.")
 with tempfile.TemporaryDirectory() as folder:
     if broken := live.faults(Path(folder), binary, nvml):
         sys.exit("\n".join(broken))
-print("Every query has a result, and the planted faults come first.")
+print("Every query has a result, the planted faults come first, and their alerts link to them.")

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .hardware import Chrony, Node
+from .rules import ALERTS
 
 SIMULATOR = Path(__file__).parents[2] / "examples/simulate.py"
 
@@ -127,7 +128,8 @@ class Cluster(ExitStack):
         jobs = {"rankwatch": list(self.addresses.values()), "standby": [self.addresses["results"]]}
         scrapes = [{"job_name": job, "static_configs": [{"targets": targets}]} for job, targets in jobs.items()]
         config = self.root / "prometheus.yml"
-        config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": scrapes}))
+        intervals = {"scrape_interval": "1s", "evaluation_interval": "2s"}
+        config.write_text(json.dumps({"global": intervals, "scrape_configs": scrapes, "rule_files": [str(ALERTS)]}))
         address = free_address()
         flags = (
             f"--config.file={config}",

@@ -1,7 +1,10 @@
 """Runs every query against a real Prometheus that scrapes the real binary."""
 
+import json
 import signal
 import time
+import urllib.parse
+import urllib.request
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -62,6 +65,7 @@ PROBLEMS = {
     ("faulty", "Misses over 10% of samples"),
     ("faulty", "Cannot store windows"),
 }
+SIMULATED_ALERTS = {"RankwatchStraggler", "RankwatchRegression", "RankwatchSlowPeer", "RankwatchDropout"}
 
 
 def _ask(url: str, board: str, chosen: Chosen) -> list[Answer]:
@@ -125,6 +129,19 @@ def _every_variable(url: str) -> Iterator[str]:
                     yield from _errors(_ask(url, board, {name: value}), {name: value})
 
 
+def _alert_links(url: str) -> Iterator[str]:
+    """The link of each pending alert, as Prometheus fills it in, must choose values that its dashboard offers."""
+    with urllib.request.urlopen(f"{url}/api/v1/alerts", timeout=30) as response:
+        alerts = json.load(response)["data"]["alerts"]
+    yield from (f"{name} is not raised" for name in SIMULATED_ALERTS - {it["labels"]["alertname"] for it in alerts})
+    for address in {alert["annotations"]["dashboard"] for alert in alerts}:
+        board, _, parameters = address.removeprefix("/d/rankwatch-").partition("?")
+        chosen = {name.removeprefix("var-"): value for name, value in urllib.parse.parse_qsl(parameters)}
+        offered = {answer.query.title: answer.results for answer in _ask(url, board, chosen)}
+        if any(value not in offered[f"${name}"] for name, value in chosen.items()):
+            yield f"an alert links to {address}, which that dashboard does not offer"
+
+
 def _until_none(faults: Callable[[], list[str]], seconds: float) -> list[str]:
     deadline = time.monotonic() + seconds
     while (found := faults()) and time.monotonic() < deadline:
@@ -163,5 +180,7 @@ def faults(root: Path, binary: Path, nvml: Path) -> list[str]:
             windows.rename(root / "former-windows")
             windows.touch()
             # Rates and slow sensors take a few seconds to show the faults.
-            found = _until_none(lambda: [*_every_query(url), *_right_answers(url)], 30) or list(_every_variable(url))
+            found = _until_none(lambda: [*_every_query(url), *_right_answers(url), *_alert_links(url)], 30) or list(
+                _every_variable(url)
+            )
         return [*found, cluster.logs()] if found else []
