@@ -15,7 +15,17 @@ from support import write
 class Identity:
     """The files NAME.crt and NAME.key. Without an issuer, it is an authority."""
 
-    def __init__(self, folder, name, issuer=None, host="127.0.0.1", days=1, secret=None, style=PrivateFormat.PKCS8):
+    def __init__(
+        self,
+        folder,
+        name,
+        issuer=None,
+        host="127.0.0.1",
+        days=1,
+        may_issue=False,
+        secret=None,
+        style=PrivateFormat.PKCS8,
+    ):
         self.secret = secret or ec.generate_private_key(ec.SECP256R1())
         self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
         signer, now = issuer or self, datetime.now(UTC)
@@ -23,7 +33,7 @@ class Identity:
             x509.CertificateBuilder(signer.name, self.name, self.secret.public_key(), x509.random_serial_number())
             .not_valid_before(now - timedelta(days=2))
             .not_valid_after(now + timedelta(days=days))
-            .add_extension(x509.BasicConstraints(ca=not issuer, path_length=None), critical=True)
+            .add_extension(x509.BasicConstraints(ca=may_issue or not issuer, path_length=None), critical=True)
             .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(host))]), critical=False)
             .sign(signer.secret, hashes.SHA256())
         )
