@@ -2,6 +2,7 @@
 
 /** @import { Chart as ChartType, ChartConfiguration, ChartDataset, Scale, TooltipItem } from "chart.js" */
 /** @import { Format, Reading } from "./format.js" */
+import { bytes } from "./format.js";
 
 /**
  * @typedef {number | "bad" | "muted" | "faint"} Colour An index into the style sheet's series, or one of its names.
@@ -21,6 +22,8 @@
  *   Over message size, on log axes unless the values are `linear`.
  * @typedef {Bars | Curves} Plot
  */
+
+const MOST_TOOLTIP_LINES = 12;
 
 const { Chart } = /** @type {{Chart: typeof ChartType}} */ (/** @type {unknown} */ (globalThis));
 
@@ -57,26 +60,30 @@ function annotate(chart, { labels, series, format, horizontal, flags }) {
     const [flag, first] = [flags?.[at], metas[0]?.data[at]];
     if (!flag || !first) return;
     const top = Math.min(...metas.map((meta) => meta.data[at]?.y || chartArea.bottom));
-    const width = Number(first.getProps(["width"]).width) + 2;
+    const width = Number(first.getProps(["width"]).width) + 3;
     ctx.strokeRect(first.x - width / 2, top - 1, width, chartArea.bottom - top + 1);
     ctx.fillText("▼", first.x, top - 2);
     const half = ctx.measureText(flag).width / 2 + 3;
     const middle = Math.min(Math.max(first.x, chartArea.left + half), chart.width - half);
     if (middle - half < takenUpTo) return;
-    ctx.fillText(flag, middle, top - 14);
+    ctx.fillText(flag, middle, top - 13);
     takenUpTo = middle + half;
   });
   ctx.restore();
 }
 
-/** @param {Format} format */
-const valueAxis = (format) => ({
+/** @param {number} highest Ticks that are round in GiB are not round in bytes. */
+const binaryStep = (highest) => 2 ** Math.ceil(Math.log2(Math.max(highest, 6) / 6));
+
+/** @param {Format} format @param {number} [stepSize] */
+const valueAxis = (format, stepSize) => ({
   beginAtZero: true,
   grid: { color: colour("line") },
   border: { display: false },
   ticks: {
     color: colour("faint"),
-    maxTicksLimit: 7,
+    stepSize,
+    maxTicksLimit: 8,
     maxRotation: 0,
     callback: (/** @type {unknown} */ value) => format(Number(value)),
   },
@@ -87,7 +94,12 @@ const groups = (plot) => (plot.kind === "bars" ? plot.series.map((it) => it.name
 
 /** @type {(plot: Bars) => Pick<ChartConfiguration, "data" | "options">} */
 function bars({ labels, series, format, stacked = false, horizontal = false, axis, flags }) {
-  const values = { ...valueAxis(format), stacked };
+  const highest = Math.max(...series.flatMap((it) => it.values.map((value) => value ?? 0)));
+  const values = {
+    ...valueAxis(format, format === bytes ? binaryStep(highest) : undefined),
+    stacked,
+    display: !horizontal,
+  };
   const names = {
     stacked,
     grid: { display: false },
@@ -111,6 +123,8 @@ function bars({ labels, series, format, stacked = false, horizontal = false, axi
     label: it.name,
     data: it.values.map((value) => value ?? null),
     backgroundColor: colour(it.colour),
+    // Upright bars overlap, the first in front.
+    grouped: horizontal || stacked,
     maxBarThickness: 56,
     categoryPercentage: 0.9,
   }));
@@ -119,7 +133,7 @@ function bars({ labels, series, format, stacked = false, horizontal = false, axi
     options: {
       indexAxis: horizontal ? "y" : "x",
       scales: horizontal ? { x: values, y: names } : { x: names, y: values },
-      layout: { padding: { top: flags?.some(Boolean) ? 28 : 0, right: horizontal ? 64 : 0 } },
+      layout: { padding: { top: flags ? 26 : 0, right: horizontal ? 70 : 0 } },
       interaction: { mode: "index", intersect: false, axis: horizontal ? "y" : "x" },
       plugins: {
         tooltip: {
@@ -139,7 +153,7 @@ function logTicks(scale, base, most) {
   const step = [1, 2, 5, 10, 20].find((it) => (high - low) / it < most) ?? 50;
   const values = [];
   for (let power = Math.floor(low / step) * step; power <= high + 1e-9; power += step) {
-    values.push(...(base === 10 && high - low < 2.5 ? [1, 2, 5] : [1]).map((factor) => factor * base ** power));
+    values.push(...(base === 10 && high - low < 2.8 ? [1, 2, 5] : [1]).map((factor) => factor * base ** power));
   }
   const inside = values.filter((value) => value >= scale.min * 0.999 && value <= scale.max * 1.001);
   scale.ticks = (inside.length > 1 ? inside : [scale.min, scale.max]).map((value) => ({ value }));
@@ -178,7 +192,12 @@ function curves({ lines, x, y, linear }) {
     options: {
       scales: { x: axis(x, 2, "Message size"), y: linear ? valueAxis(y) : axis(y, 10, "") },
       interaction: { mode: "nearest", intersect: false, axis: "x" },
-      plugins: { tooltip: { callbacks: { title: ([item]) => x(item?.parsed.x), label } } },
+      plugins: {
+        tooltip: {
+          filter: (_, at) => at < MOST_TOOLTIP_LINES,
+          callbacks: { title: ([item]) => x(item?.parsed.x), label },
+        },
+      },
     },
   };
 }
@@ -202,7 +221,7 @@ export class DataChart extends HTMLElement {
     this.#plot = plot;
     const rows = plot.kind === "bars" && plot.horizontal ? plot.labels.length * plot.series.length : 0;
     const entries = new Set(groups(plot)).size;
-    this.style.height = `${(rows ? 36 + 22 * rows : 230) + (entries > 1 ? 16 + 7 * entries : 0)}px`;
+    this.style.height = `${(rows ? 8 + 23 * rows : 230) + (entries > 1 ? 16 + 7 * entries : 0)}px`;
     this.draw();
   }
 

@@ -76,7 +76,9 @@ class Family {
     const labels = curves[0]?.labels ?? {};
     const varying = SCALE.filter((name) => curves.some((curve) => curve.labels[name] !== labels[name]));
     // The fewest labels that tell the curves apart.
-    const naming = varying.find((name) => new Set(curves.map((it) => it.labels[name])).size === curves.length);
+    const naming = varying.find(
+      (name) => new Set(curves.flatMap((it) => it.labels[name] ?? [])).size === curves.length,
+    );
     /** @param {Curve} curve */
     const name = (curve) =>
       describe(

@@ -17,7 +17,11 @@ import { windows } from "./windows.js";
 const RUNS = [
   { title: "Run", kind: "wide", cell: (run) => describe(without(run.labels)) },
   { title: "State", cell: ({ state }) => badge(state, state === "failed" ? "bad" : "plain") },
-  { title: "Cause", kind: "wide", cell: ({ cause, error }) => error ?? (cause && f.words(cause)) },
+  {
+    title: "Cause",
+    kind: "wide",
+    cell: ({ cause, error }) => error ?? (cause === "silence" ? "went silent before its end" : cause && f.words(cause)),
+  },
 ];
 
 /** @type {(page: Page<Run>, choices: Choices) => Child} */

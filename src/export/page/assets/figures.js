@@ -43,7 +43,7 @@ export class Choices {
     };
     const hasMore = unshown > 0 || (unsent > 0 && limit < MOST_GROUPS);
     const button = hasMore && h("button", { type: "button", onclick }, `Show more ${noun}s`);
-    const rest = hasMore ? `${f.count(page.total)} in all` : `The first ${f.count(limit)} of ${f.count(page.total)}`;
+    const rest = `${unsent > 0 ? `${f.count(page.items.length)} loaded, ` : ""}${f.count(page.total)} in all`;
     return h(
       "div",
       { key: title, class: "part" },
@@ -113,9 +113,13 @@ export const without = (labels, ...names) =>
 /** The values of these explain themselves. */
 const PLAIN = ["tool", "collective", "config", "timer", "peer", "file", "datatype", "op", "gpu_model"];
 
+/** @type {Record<string, number>} */
+const ORDER = { tool: -4, collective: -3, ranks: -2, nodes: -1, gpu_model: 1, file: 2 };
+
 /** @param {Labels} labels */
 export const describe = (labels) =>
   Object.entries(labels)
+    .sort(([a], [b]) => (ORDER[a] ?? 0) - (ORDER[b] ?? 0))
     .map(([name, value]) => {
       if (name === "ranks" || name === "nodes" || name === "groups") return f.plural(Number(value), name.slice(0, -1));
       if (name === "placement") return f.words(value);

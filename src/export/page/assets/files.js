@@ -18,7 +18,7 @@ const STATES = {
   baseline: { tone: "plain", why: "newer runs are compared with it" },
   side_file: { tone: "plain", why: "describes the files beside it" },
   too_old: { tone: "plain" },
-  unrecognised: { tone: "plain", why: "of no known format; the config's tables can map your own" },
+  unrecognised: { tone: "plain", why: "no known format" },
   binary: { tone: "plain", why: "not text, so not read" },
 };
 
@@ -46,6 +46,28 @@ const COLUMNS = [
   { title: "Rows", kind: "number", cell: (file) => file.format && f.count(file.rows) },
   { title: "Left out", kind: "number", cell: (it) => it.rejected_rows > 0 && badge(f.count(it.rejected_rows), "warn") },
   { title: "Remarks", kind: "wide", cell: remarks },
+];
+
+/** The threshold of the alert on a stale scan. */
+const STALE_SCAN_SECONDS = 300;
+
+/** @param {Status} status */
+const scans = ({ live }) => live.filter(({ name }) => name === "rankwatch_last_scan_timestamp_seconds");
+
+/** @param {Status} status */
+export const watchedPaths = (status) => scans(status).flatMap(({ labels }) => labels.root ?? []);
+
+/** What keeps results from being seen, so that a hung mount does not look healthy. @param {Status} status */
+export const blindSpots = (status) => [
+  ...scans(status)
+    .filter(({ value }) => status.time - (value ?? 0) > STALE_SCAN_SECONDS)
+    .map(
+      ({ labels, value }) =>
+        `${labels.root} was ${value ? `last listed ${f.ago(value, status.time)}` : "never listed"}: it may hang.`,
+    ),
+  ...status.live
+    .filter(({ name, value }) => name === "rankwatch_windows_folder_up" && value === 0)
+    .map(() => "The --windows folder cannot be read or written. The log has the cause."),
 ];
 
 /** @param {Status} status */

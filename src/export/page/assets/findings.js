@@ -4,7 +4,7 @@
 /** @import { Child } from "./dom.js" */
 /** @import { Column } from "./widgets.js" */
 import { h } from "./dom.js";
-import { fileTotal } from "./files.js";
+import { fileTotal, watchedPaths } from "./files.js";
 import * as f from "./format.js";
 import { badge, more, note, section, table } from "./widgets.js";
 
@@ -46,27 +46,32 @@ function suspects({ hosts }) {
   return rows.length > 0 && h("details", { class: "suspects" }, h("summary", {}, summary), table(summary, rows, HOSTS));
 }
 
-/** @param {number} files */
-const welcome = (files) =>
-  h(
+/** @param {Status} status */
+function welcome(status) {
+  const [files, paths] = [fileTotal(status), watchedPaths(status)];
+  const unusable = [
+    `${f.plural(files, "file")} found, but none gives a result. `,
+    h("a", { href: "#files" }, "See why"),
+    ".",
+  ];
+  const advice =
+    paths.length + files > 0
+      ? h("p", {}, files > 0 ? unusable : ["No file was found in ", h("code", {}, paths.join(", ")), "."])
+      : [
+          h("p", {}, "No path is watched. Name the folders where your jobs and benchmarks write their results:"),
+          h("pre", {}, "rankwatch serve /path/to/results"),
+        ];
+  return h(
     "div",
     { key: "welcome", class: "card stack" },
     h("h3", {}, "No results yet"),
-    files > 0
-      ? h(
-          "p",
-          {},
-          `${f.plural(files, "file")} found, but none gave a result. `,
-          h("a", { href: "#files" }, "See why"),
-          ".",
-        )
-      : h("p", {}, "No file was found. Name the folders where your jobs and benchmarks write their results:"),
-    files === 0 && h("pre", {}, "rankwatch serve /path/to/results"),
+    advice,
     note(
       "Files are known by their content: step traces, memory peaks, training logs, nccl-tests, OSU, IMB, ",
       "telemetry windows and more. New ones show here as they are written.",
     ),
   );
+}
 
 /** @type {(status: Status, feed: Feed<Status>) => Child} */
 export function findingsSection(status, feed) {
@@ -79,7 +84,7 @@ export function findingsSection(status, feed) {
       badge("none", "good"),
       ` Nothing stands out in ${f.plural(served, "served file")}.`,
     );
-    return section("findings", "Findings", null, served > 0 ? clean : welcome(fileTotal(status)));
+    return section("findings", "Findings", null, served > 0 ? clean : welcome(status));
   }
   return section(
     "findings",

@@ -8,7 +8,7 @@ import { Feed } from "./api.js";
 import { byId, h, render } from "./dom.js";
 import { experimentsSection } from "./experiments.js";
 import { Choices, GROUPS_AT_ONCE } from "./figures.js";
-import { filesSection, fileTotal } from "./files.js";
+import { blindSpots, filesSection, fileTotal } from "./files.js";
 import { findingsSection } from "./findings.js";
 import * as f from "./format.js";
 import { sensorsDown, sensorsSection } from "./sensors.js";
@@ -22,11 +22,7 @@ const REST_PER_WAIT = 10;
 /** @type {Feed<Status>} */
 const status = new Feed("status", 6, draw);
 /** @type {Feed<Page<Summary>>} */
-const list = new Feed("experiments", 25, () => {
-  const first = list.value?.items[0];
-  if (first && experiment.query.name === undefined) choose(first.name);
-  draw();
-});
+const list = new Feed("experiments", 25, draw);
 /** @type {Feed<Experiment>} */
 const experiment = new Feed("experiment", GROUPS_AT_ONCE, draw);
 /** @type {Feed<Page<FileReport>>} */
@@ -49,7 +45,7 @@ function choose(name) {
 function followAddress() {
   const name = new URLSearchParams(location.hash.slice(1)).get("experiment");
   if (name !== null) choose(name);
-  destination = name === null ? location.hash.slice(1) : "experiments";
+  destination = name === null ? location.hash.slice(1) : "experiment";
   draw();
 }
 
@@ -81,11 +77,15 @@ function footer({ version, live }) {
 }
 
 function draw() {
-  render(byId("notice"), notice());
+  const warnings = status.value ? blindSpots(status.value).slice(0, 3) : [];
+  render(byId("notice"), notice() || warnings.map((text) => h("p", { class: "warn" }, text)));
   render(byId("pause"), isPaused ? "Resume" : "Pause");
   const now = status.value;
   if (!now) return;
-  const { total } = now.findings;
+  const { total, items } = now.findings;
+  // The page opens on the gravest finding, and stays with that experiment whatever comes later.
+  const first = items[0]?.labels.experiment ?? list.value?.items[0]?.name;
+  if (first !== undefined && experiment.query.name === undefined) choose(first);
   document.title = total ? `${f.plural(total, "finding")} · rankwatch` : "rankwatch";
   const hasExperiments = Boolean(list.value?.total || list.answered?.q || list.query.q);
   render(
@@ -106,7 +106,9 @@ function draw() {
 
   const isComplete = list.value && files.value && experiment.answered?.name === experiment.query.name;
   if (destination && isComplete) {
-    document.getElementById(destination)?.scrollIntoView();
+    const target = document.getElementById(destination);
+    const top = target?.getBoundingClientRect().top ?? 0;
+    if (top < 0 || top > innerHeight / 2) target?.scrollIntoView();
     destination = undefined;
   }
 }

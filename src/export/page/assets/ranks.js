@@ -92,7 +92,7 @@ export function layouts(page, choices) {
     const plot = { kind: "bars", horizontal: true, labels: rows.map((row) => row.config), format, series: [series] };
     return series.values.some(isKnown) ? [() => choices.figure({ key: title, title }, plot, rows, columns)] : [];
   };
-  const hint = note(isKnown(rows[0]?.step_seconds) ? "The fastest comes first." : "The smallest comes first.");
+  const hint = rows.length > 1 && note(`The ${isKnown(rows[0]?.step_seconds) ? "fastest" : "smallest"} comes first.`);
   return choices.part({ title: "Layouts", hint, page, noun: "layout" }, [
     ...figure("Step time", f.seconds, { name: "Step", colour: 0, values: rows.map((row) => row.step_seconds) }),
     ...figure("Peak memory of the fullest rank", f.bytes, {
@@ -116,7 +116,8 @@ export function memory(page, choices) {
       column("Allocated", f.bytes, "allocated_bytes"),
       column("Reserved", f.bytes, "reserved_bytes"),
     ];
-    return choices.figure(caption("memory", group, "config", "fullest"), plot, rows, columns);
+    const flag = plot.series.length === 1 && plot.series[0]?.name.toLowerCase();
+    return choices.figure({ ...caption("memory", group, "config", "fullest"), flag }, plot, rows, columns);
   });
   return choices.part({ title: "Peak memory of each rank", page, noun: "memory chart", first: 2 }, figures);
 }
@@ -133,11 +134,12 @@ function timerSeries(rows) {
   /** @type {BarSeries[]} */
   const series = [
     { name: "Mean", colour: 0, values: rows.map((row) => row.avg) },
-    { name: "Most", colour: "muted", values: rows.map((row) => row.max) },
+    { name: "Last", colour: 0, values: rows.map((row) => row.last) },
     { name: "Least", colour: 0, values: rows.map((row) => row.min) },
-    { name: "Last", colour: 3, values: rows.map((row) => row.last) },
   ];
-  return series.filter(({ values }) => values.some(isKnown)).slice(0, 2);
+  const usual = series.filter(({ values }) => values.some(isKnown)).slice(0, 1);
+  const most = rows.map((row) => row.max);
+  return most.some(isKnown) ? [...usual, { name: "Most", colour: "muted", values: most }] : usual;
 }
 
 /** @type {(page: Page<Timer>, choices: Choices) => Child} */

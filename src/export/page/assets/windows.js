@@ -47,7 +47,11 @@ function heatTable(windows, measure) {
   const all = windows.flatMap(({ labels, nodes }) => nodes.items.map((row) => ({ ...row, labels })));
   const byCoverage = all.toSorted((a, b) => (a.coverage ?? 1) - (b.coverage ?? 1));
   const places = [...new Set(byCoverage.map(place))];
-  const columns = places.slice(0, MOST_COLUMNS).sort(f.naturally);
+  // A table that is wider than the screen must not hide them.
+  const troubled = new Set(all.filter((row) => (row.coverage ?? 1) < LOW_COVERAGE).map(place));
+  const columns = places
+    .slice(0, MOST_COLUMNS)
+    .sort((a, b) => +troubled.has(b) - +troubled.has(a) || f.naturally(a, b));
   const total = Math.max(places.length, ...windows.map(({ nodes }) => nodes.total));
   const highest = all.reduce((most, row) => Math.max(most, row[measure.name] ?? 0), 0);
 
@@ -82,7 +86,8 @@ function heatTable(windows, measure) {
   );
   const about = [
     measure.name === "coverage" && "Coverage is the share of the expected samples that were taken.",
-    total > columns.length && `These are the ${columns.length} nodes with the lowest coverage, of ${f.count(total)}.`,
+    total > columns.length &&
+      `These are the ${columns.length} nodes with the lowest coverage, of ${f.count(total)} or more.`,
   ];
   return h(
     "figure",
@@ -97,9 +102,11 @@ function heatTable(windows, measure) {
 
 /** @type {(page: Page<TelemetryWindow>, choices: Choices) => Child} */
 export function windows(page, choices) {
-  const known = MEASURES.filter(({ name }) =>
-    page.items.some(({ nodes }) => nodes.items.some((row) => isKnown(row[name]))),
-  );
+  const rows = page.items.flatMap(({ nodes }) => nodes.items);
+  /** @param {Measure} measure */
+  const share = ({ name }) => rows.filter((row) => isKnown(row[name])).length / rows.length;
+  // The first is shown unasked, so it should be one that most cells have.
+  const known = MEASURES.filter((it) => share(it) > 0).sort((a, b) => Math.round(share(b)) - Math.round(share(a)));
   const { picked = MEASURES[0], buttons } = choices.pick("windows", known);
   const figures = picked && page.total > 0 ? [() => heatTable(page.items, picked)] : [];
   return choices.part({ title: "Telemetry windows", hint: buttons, page, noun: "window" }, figures);
