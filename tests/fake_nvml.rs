@@ -26,8 +26,9 @@ fn path(name: &str) -> PathBuf {
 }
 
 fn note(line: &str) {
-    let mut journal = std::fs::File::options().create(true).append(true).open(path("journal")).unwrap();
-    journal.write_all(format!("{line}\n").as_bytes()).unwrap();
+    // A test may have used up the file handles.
+    let journal = std::fs::File::options().create(true).append(true).open(path("journal"));
+    let _ = journal.and_then(|mut journal| journal.write_all(format!("{line}\n").as_bytes()));
 }
 
 struct Gpu {

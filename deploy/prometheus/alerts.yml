@@ -57,8 +57,8 @@ groups:
       - alert: RankwatchStalled
         expr: count without (config, rank) (subject:rankwatch_finding:recent{kind="stalled"})
         for: 1m
-        # The finding can lapse for two minutes while the job is still stalled.
-        keep_firing_for: 5m
+        # The finding can lapse for six minutes of each hour while the job is still stalled.
+        keep_firing_for: 7m
         labels:
           severity: critical
         annotations:

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Snapshot;
 use crate::metrics::{Label, LabelValue, finding_labels};
-use crate::record::{Against, Finding, Measure, Outcome, Text};
+use crate::record::{Against, Curve, Finding, Measure, Outcome, Text};
 use crate::results::{Entry, FileHealth, FileState, Labels};
 
 #[derive(Serialize)]
@@ -119,6 +119,8 @@ impl<'a> File<'a> {
 #[derive(Serialize)]
 pub struct LayoutReport<'a> {
     pub experiment: &'a str,
+    /// The experiment, with `*` for the layout where each has a folder of its own.
+    pub sweep: String,
     pub config: &'a str,
     pub step_seconds: Option<f64>,
     pub memory_peak_bytes: Option<f64>,
@@ -126,7 +128,7 @@ pub struct LayoutReport<'a> {
     pub fit: Option<&'static str>,
 }
 
-/// By experiment, and in each the fastest first.
+/// By sweep, and in each the fastest first.
 pub fn layouts<'a>(
     entries: impl Iterator<Item = (&'a Arc<Labels>, &'a Entry)>,
     memory_limit: Option<f64>,
@@ -142,6 +144,7 @@ pub fn layouts<'a>(
             .map(|limit| memory_bytes.get().map_or("unknown", |peak| if peak <= limit { "fits" } else { "exceeds" }));
         layouts.push(LayoutReport {
             experiment,
+            sweep: Vec::from_iter(experiment.split('/').map(|it| if *it == **config { "*" } else { it })).join("/"),
             config,
             step_seconds: step_seconds.get(),
             memory_peak_bytes: memory_bytes.get(),
@@ -151,7 +154,7 @@ pub fn layouts<'a>(
     let or_last = |value: Option<f64>| value.unwrap_or(f64::MAX);
     layouts.sort_by(|a, b| {
         let by = |value: fn(&LayoutReport<'_>) -> Option<f64>| or_last(value(a)).total_cmp(&or_last(value(b)));
-        a.experiment.cmp(b.experiment).then(by(|it| it.step_seconds)).then(by(|it| it.memory_peak_bytes))
+        a.sweep.cmp(&b.sweep).then(by(|it| it.step_seconds)).then(by(|it| it.memory_peak_bytes))
     });
     layouts
 }
@@ -173,13 +176,21 @@ pub struct Comparisons<'a> {
     pub hosts: Vec<HostReport<'a>>,
 }
 
+fn point(measure: &Measure) -> Option<(&Curve, Option<u64>)> {
+    if let Measure::CurveSlowdown { curve, size_bytes, .. } = measure { Some((curve, *size_bytes)) } else { None }
+}
+
 pub fn comparisons(snapshot: &Snapshot) -> Comparisons<'_> {
     let (mut all, mut hosts) = (Comparisons::default(), BTreeMap::<&str, HostReport<'_>>::new());
     let lists = snapshot
         .entries()
         .filter_map(|(_, entry)| if let Entry::Measures(measures) = entry { Some(&**measures) } else { None });
-    for measure in lists.filter(|list| !matches!(list, [Measure::StragglerScore { .. }, ..])).flatten() {
-        match measure {
+    let of_one_curve = |a: &Measure, b: &Measure| point(a).zip(point(b)).is_some_and(|(a, b)| a.0 == b.0);
+    let lists = lists.filter(|list| !matches!(list, [Measure::StragglerScore { .. }, ..]));
+    for measures in lists.flat_map(|list| list.chunk_by(of_one_curve)) {
+        let sizes: Vec<_> = measures.iter().take(2).filter_map(|measure| Some(point(measure)?.1)).collect();
+        match &measures[0] {
+            Measure::CurveSlowdown { .. } if !Curve::can_be_judged_at(&sizes) => {}
             Measure::CurveSlowdown { against: Against::Peers, .. } => all.with_peers = true,
             Measure::PeerRuns { node, outcome, count } => {
                 let host = hosts.entry(node).or_insert(HostReport { node, ..HostReport::default() });

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Thresholds;
-use crate::record::{Record, median};
+use crate::record::{Curve, Record, median};
 use crate::results::Trial;
 
 /// Turns a median absolute deviation into a standard deviation.
@@ -72,7 +72,8 @@ impl Norm {
         let (understated, benefit_of_doubt) = (((runs + 1.5) / (runs - 1.0).max(1.0)).sqrt(), 0.15 / (runs * runs));
         let mut bands = Vec::new();
         // Width, and multiples of the least slowdown and of the noise. Narrow bands are many, and so get more chances.
-        let mut shapes = vec![(count, 1.0, 3.5), ((count / 3).max(3), 2.0, 2.5), (3, 3.0, 3.25)];
+        let least_of_whole = if matches!(sizes[..], [Some(_)]) { 3.0 } else { 1.0 };
+        let mut shapes = vec![(count, least_of_whole, 3.5), ((count / 3).max(3), 2.0, 2.5), (3, 3.0, 3.25)];
         shapes.retain(|&(width, ..)| (1..=count).contains(&width));
         shapes.dedup_by_key(|(width, ..)| *width);
         for (width, least, times_noise) in shapes {
@@ -91,8 +92,8 @@ impl Norm {
         (count > 0).then_some(Self { runs: others.len(), sizes, centres, bands })
     }
 
-    pub fn size_count(&self) -> usize {
-        self.sizes.len()
+    pub fn can_judge_a_curve(&self) -> bool {
+        Curve::can_be_judged_at(&self.sizes)
     }
 
     /// The run's cost over the usual, for each size.

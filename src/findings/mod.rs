@@ -101,7 +101,7 @@ impl Findings {
         let mut due: HashSet<_> = changed.iter().map(|update| update.labels.clone()).collect();
         due.extend(self.reviews.iter().take_while(|(time, _)| *time as f64 <= now).map(|(_, labels)| labels.clone()));
         if results.has_pins() {
-            let concerned = self.pins.update(results, &due, now);
+            let concerned = self.pins.update(results, &due);
             due.extend(concerned);
         }
         let mut touched = HashSet::default();
@@ -125,7 +125,7 @@ impl Findings {
         let (mut verdicts, thresholds) = (Verdicts::default(), &self.thresholds);
         let source = results.source(labels);
         self.stragglers.judge(labels, source, thresholds, &mut verdicts);
-        let lineages = source.map(|source| source.served_lineages(regressions::is_comparable, now)).unwrap_or_default();
+        let lineages = source.map(|source| source.served_lineages(regressions::is_comparable)).unwrap_or_default();
         self.peers.update(labels, source, &lineages);
         if let Some(source) = source {
             windows::judge(source, thresholds, &mut verdicts);

@@ -120,7 +120,7 @@ fn compare(group: &Group, thresholds: &Thresholds) -> Vec<Verdicts> {
                 against: Against::Peers,
                 ratio: ratio.into(),
             }));
-            if let Some(excess) = norm.excess(sample).filter(|_| norm.size_count() > 1) {
+            if let Some(excess) = norm.excess(sample).filter(|_| norm.can_judge_a_curve()) {
                 let sentence = format!(
                     "On {}, {} is {} slower{} than the median of {}.",
                     peers[at].name,

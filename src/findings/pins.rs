@@ -30,7 +30,7 @@ pub struct Pins {
 
 impl Pins {
     /// Returns the sources that have to be judged again.
-    pub fn update(&mut self, results: &Results, changed: &HashSet<Arc<Labels>>, now: f64) -> Vec<Arc<Labels>> {
+    pub fn update(&mut self, results: &Results, changed: &HashSet<Arc<Labels>>) -> Vec<Arc<Labels>> {
         let mut has_changed = false;
         for labels in changed {
             for measurement in self.pinned.remove(labels).unwrap_or_default() {
@@ -38,7 +38,7 @@ impl Pins {
                 has_changed = true;
             }
             for lineage in
-                results.source(labels).map(|source| source.pinned_lineages(is_comparable, now)).unwrap_or_default()
+                results.source(labels).map(|source| source.pinned_lineages(is_comparable)).unwrap_or_default()
             {
                 let pins = self.pins.entry(lineage.measurement.clone()).or_default().entry(labels.clone()).or_default();
                 for trial in lineage.trials.iter().filter(|trial| trial.is_ready) {

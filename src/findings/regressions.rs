@@ -117,9 +117,9 @@ pub fn judge(
     if is_training || std::ptr::eq(newest, &lineage.trials[lineage.served]) {
         verdicts.add_measures(&measures);
     }
-    // One size alone is no evidence, unless the run before was slow at it too.
+    // One small size alone is no evidence, unless the run before was slow at it too.
     let is_one_point =
-        matches!(about, About::Curve(_)) && norm.size_count() == 1 && streak.is_none_or(|streak| streak == 0);
+        matches!(about, About::Curve(_)) && !norm.can_judge_a_curve() && streak.is_none_or(|streak| streak == 0);
     let excess = norm.excess(&sample).filter(|_| !is_one_point)?;
     let sentence = sentence(&about, newest, &excess, &norm, streak);
     verdicts.findings.push(Finding {

@@ -10,9 +10,9 @@ const STARTUP_LINES: u64 = 3;
 /// A job is stalled no sooner than after this many of its own intervals.
 const MISSED_LINES: f64 = 5.0;
 
-/// Time zones differ by multiples of this, and by no more than the second.
-const ZONE_STEP: f64 = 1800.0;
-const MAX_ZONE_DIFFERENCE: f64 = 14.0 * 3600.0;
+/// By how many hours time zones differ: whole ones up to this, or as India's and central Australia's do from UTC.
+const MAX_ZONE_HOURS: f64 = 14.0;
+const ODD_ZONE_HOURS: [f64; 2] = [5.5, 9.5];
 
 pub fn judge(source: &Source, policy: &Policy, thresholds: &Thresholds, now: f64, verdicts: &mut Verdicts) {
     let training = source.served_members().flat_map(|member| {
@@ -76,8 +76,9 @@ pub fn judge(source: &Source, policy: &Policy, thresholds: &Thresholds, now: f64
 fn last_progress(member: &Member, progress: &Progress) -> f64 {
     let Some(stated) = progress.time.map(|time| time as f64) else { return member.modified() };
     let lag = member.modified() - stated;
-    let slack = progress.pace.seconds_between_lines.get().map_or(0.0, |interval| 1.5 * interval).max(60.0);
-    let zones = ((lag + 60.0) / ZONE_STEP).floor() * ZONE_STEP;
-    if lag < 0.0 || zones <= MAX_ZONE_DIFFERENCE && lag - zones <= slack { stated + zones } else { stated }
-        .min(member.modified())
+    let slack = progress.pace.seconds_between_lines.get().map_or(0.0, |interval| 1.5 * interval).clamp(60.0, 300.0);
+    let whole_hours = ((lag + 60.0) / 3600.0).floor().min(MAX_ZONE_HOURS);
+    let mut zones = [whole_hours].into_iter().chain(ODD_ZONE_HOURS).map(|hours| hours * 3600.0);
+    let zone = zones.find(|zone| (-60.0..=slack).contains(&(lag - zone))).unwrap_or(0.0);
+    (stated + zone).min(member.modified())
 }

@@ -35,6 +35,7 @@ use crate::record::{Facts, RecordSet, UnixSeconds};
 use lines::Line;
 
 /// Every kind of text that is read line by line. All see each line of a file until one of them claims it.
+/// The log parser comes last.
 const PARSERS: &[NewParser] =
     &[ascend_identity::parser, user::json_lines, table::parser, step_timers::parser, log::parser];
 

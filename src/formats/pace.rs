@@ -31,6 +31,10 @@ impl Pacer {
         self.block.clear();
     }
 
+    pub fn has_lines(&self) -> bool {
+        self.lines > 0
+    }
+
     pub fn add(&mut self, step_seconds: Reading, tokens_per_second: Reading, batch_size: Option<u64>) {
         self.lines += 1;
         let Some(cost) = step_seconds.or(tokens_per_second.map(f64::recip)).get().filter(|&cost| cost > 0.0) else {

@@ -1,13 +1,15 @@
 //! Offers a file's lines to every parser, and then gives them to the one that claimed it.
 
 use super::lines::{Line, MAX_LINE_BYTES, Part};
-use super::{Content, Output, PARSERS, Parser, Refusal, Setup};
+use super::{Content, Output, PARSERS, Parser, Refusal, Setup, nvidia_smi};
 
 #[derive(Clone, Default)]
 pub struct Parsing {
     /// All of them at first, then the one that claimed the file.
     parsers: Vec<Box<dyn Parser>>,
     out: Output,
+    /// Job scripts print a query of nvidia-smi before the job's own output, so the log parser keeps listening.
+    standby: Option<Box<(Box<dyn Parser>, Output)>>,
     max_records: usize,
     /// Text that shows no known format in this many bytes is a data set, not a result.
     pub max_unrecognised_bytes: u64,
@@ -43,6 +45,13 @@ impl Parsing {
             return self.offer(line);
         }
         self.parsers[0].line(line, &mut self.out);
+        if let Some(mut standby) = self.standby.take() {
+            standby.0.line(line, &mut standby.1);
+            match standby.1.format {
+                Some(_) => (self.parsers[0], self.out) = *standby,
+                None => self.standby = Some(standby),
+            }
+        }
         if self.out.records.count().max(self.parsers[0].summaries()) > self.max_records {
             let limit = format!("it holds more than {} records; raise --max-series to read it", self.max_records);
             self.give_up(Refusal::OverLimit(limit));
@@ -55,6 +64,9 @@ impl Parsing {
             self.out.format.is_some()
         });
         if let Some(claimant) = claimant {
+            if self.out.format == Some(nvidia_smi::FORMAT.name) {
+                self.standby = self.parsers.pop().map(|log| Box::new((log, Output::default())));
+            }
             self.parsers = vec![self.parsers.swap_remove(claimant)];
             return;
         }

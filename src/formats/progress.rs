@@ -50,6 +50,12 @@ impl ProgressLines {
         advance
     }
 
+    /// Whether the line is that of a writer who is a step behind. No job starts again this quickly.
+    pub fn is_late(&self, line: &Progress, stamp: Option<DateTime>) -> bool {
+        let is_soon = self.stamp.zip(stamp).is_some_and(|(from, to)| time::seconds_between(from, to).abs() < 10.0);
+        is_soon && self.pacer.has_lines() && self.latest.as_ref().is_some_and(|it| line.iteration < it.iteration)
+    }
+
     pub fn restart(&mut self) {
         self.pacer.restart();
     }

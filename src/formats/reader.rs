@@ -19,6 +19,10 @@ const MAX_NUL_LED_BYTES: u64 = 16 << 20;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const MAX_UNPACKED_BYTES: u64 = 16 << 30;
 
+/// Logs and traces pack up to a hundredfold. Past this, a small file could keep a core busy for minutes.
+const MAX_PACKING_RATIO: u64 = 500;
+const RATIO_COUNTS_FROM: u64 = 256 << 20;
+
 /// Lower than for plain text, because data sets come as thousands of gzipped shards.
 const MAX_UNRECOGNISED_UNPACKED_BYTES: u64 = 16 << 20;
 
@@ -55,6 +59,7 @@ impl Reader {
             lines: Lines::default(),
             parsing: Parsing::new(setup),
             unpacked_head: Vec::new(),
+            packed_bytes: 0,
             unpacked_bytes: 0,
             is_damaged: false,
         };
@@ -79,6 +84,7 @@ impl Reader {
         match &mut self.0 {
             Input::Plain(text) => text.push(bytes),
             Input::Gzip(gzip) => {
+                gzip.get_mut().packed_bytes += bytes.len() as u64;
                 gzip.get_mut().is_damaged |= gzip.write_all(bytes).and_then(|()| gzip.flush()).is_err()
             }
         }
@@ -135,6 +141,7 @@ struct Text {
     lines: Lines,
     parsing: Parsing,
     unpacked_head: Vec<u8>,
+    packed_bytes: u64,
     unpacked_bytes: u64,
     is_damaged: bool,
 }
@@ -178,6 +185,9 @@ impl Write for Text {
             self.give_up(Refusal::Binary);
         } else if self.unpacked_bytes > MAX_UNPACKED_BYTES {
             let limit = format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30);
+            self.give_up(Refusal::OverLimit(limit));
+        } else if self.unpacked_bytes > RATIO_COUNTS_FROM.max(MAX_PACKING_RATIO * self.packed_bytes) {
+            let limit = format!("it unpacks to more than the limit of {MAX_PACKING_RATIO} times its size");
             self.give_up(Refusal::OverLimit(limit));
         }
         if self.parsing.refusal.is_some() {

@@ -76,7 +76,10 @@ pub fn local_time(time: DateTime) -> Option<UnixSeconds> {
 }
 
 pub fn seconds_between(from: DateTime, to: DateTime) -> f64 {
-    to.duration_since(from).as_secs_f64()
+    let by_wall_clock = to.duration_since(from).as_secs_f64();
+    // Only a long gap can hold the start of summer time, and the look-up is slow.
+    let elapsed = || Some((local_time(to)? - local_time(from)?) as f64);
+    if by_wall_clock < 1800.0 { by_wall_clock } else { elapsed().unwrap_or(by_wall_clock) }
 }
 
 #[cfg(test)]

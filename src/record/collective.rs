@@ -22,6 +22,13 @@ pub struct Curve {
     pub gpu_model: Option<Text>,
 }
 
+impl Curve {
+    /// Single sizes spike, unless one is so large that the time is that of the wire.
+    pub fn can_be_judged_at(sizes: &[Option<u64>]) -> bool {
+        sizes.len() > 1 || sizes.first().is_some_and(|size| *size >= Some(16 << 20))
+    }
+}
+
 /// How the printed size relates to all the data of one operation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum SizeMeaning {

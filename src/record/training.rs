@@ -78,6 +78,13 @@ pub struct Progress {
     pub pace: Pace,
 }
 
+impl Progress {
+    /// Without warm-up and checkpoints, once there are lines enough to tell.
+    pub fn usual_step_seconds(&self) -> Reading {
+        if self.pace.is_per_step { self.pace.recent.or(self.step_seconds) } else { self.step_seconds }
+    }
+}
+
 /// How fast a job has been going, as a cost: seconds per step where those are printed, else per token.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Pace {

@@ -150,14 +150,17 @@ fn among_ranks(origin: &Arc<Origin>, levels: usize) -> Arc<Origin> {
     Arc::new(Origin { experiment, file: None, ..Origin::clone(origin) })
 }
 
-/// The log that `train.log.2.gz` or `train.log-20260131` was rotated from, and a number that is higher for older ones.
+/// The log that `train.log.2.gz` or `train.log-2026-01-31` was rotated from, and a number that is higher for older ones.
 fn rotation(name: &str) -> Option<(&str, u32)> {
-    let (log, suffix) = name.strip_suffix(".gz").unwrap_or(name).rsplit_once(['.', '-'])?;
-    let number: u32 =
-        suffix.parse().ok().filter(|_| [".log", ".out", ".err", ".txt"].iter().any(|end| log.ends_with(end)))?;
-    match suffix.len() {
-        ..=3 => Some((log, number)),
-        8 | 10 if suffix.starts_with("20") => Some((log, u32::MAX - number)),
+    let name = name.strip_suffix(".gz").unwrap_or(name);
+    let log = name.trim_end_matches(|c: char| c.is_ascii_digit() || "-._".contains(c));
+    let suffix = name[log.len()..].strip_prefix(['.', '-'])?;
+    [".log", ".out", ".err", ".txt"].iter().find(|end| log.ends_with(*end))?;
+    let digits = suffix.replace(['-', '_'], "");
+    let number: u32 = digits.parse().ok()?;
+    match digits.len() {
+        ..=3 if digits == suffix => Some((log, number)),
+        8 | 10 if digits.starts_with("20") => Some((log, u32::MAX - number)),
         _ => None,
     }
 }

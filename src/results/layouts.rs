@@ -53,10 +53,11 @@ impl Totals {
 fn totals(member: &Member) -> BTreeMap<&Text, Totals> {
     let mut totals = BTreeMap::<_, Totals>::new();
     for tally in member.current_tallies() {
-        let total = match &tally.measurement {
-            Measurement::LayoutStep(config) => &mut totals.entry(config).or_default().stated_step,
-            Measurement::RankSteps(Some(config)) => &mut totals.entry(config).or_default().worst_step,
-            Measurement::MemoryPeaks(Some(config)) => &mut totals.entry(config).or_default().worst_memory,
+        let total = match (&tally.measurement, &member.report.origin.facts.config) {
+            (Measurement::Training, Some(config)) => &mut totals.entry(config).or_default().worst_step,
+            (Measurement::LayoutStep(config), _) => &mut totals.entry(config).or_default().stated_step,
+            (Measurement::RankSteps(Some(config)), _) => &mut totals.entry(config).or_default().worst_step,
+            (Measurement::MemoryPeaks(Some(config)), _) => &mut totals.entry(config).or_default().worst_memory,
             _ => continue,
         };
         *total = total.max(tally.worst);

@@ -36,7 +36,8 @@ impl Digest {
             let (worst, ending) = match record {
                 Record::RankStep(step) => (step.step, Ending::Finished),
                 Record::LayoutStep(step) => (step.seconds, Ending::Finished),
-                Record::MemoryPeak(peak) => (peak.allocated_bytes, Ending::Finished),
+                Record::MemoryPeak(peak) => (peak.allocated_bytes.or(peak.reserved_bytes), Ending::Finished),
+                Record::Progress(progress) => (progress.usual_step_seconds(), Ending::Finished),
                 Record::Collective(point) => (point.size_bytes.map(|size| size as f64).into(), point.ending),
                 _ => (Reading::ABSENT, Ending::Finished),
             };
@@ -136,6 +137,14 @@ impl Member {
             .content
             .as_ref()
             .is_some_and(|content| matches!(content.role, Role::Trace { .. } | Role::Profile { .. }))
+    }
+
+    /// Traces whose names differ in their words, at the same step, are rather of different jobs.
+    pub fn is_earlier_profile_than(&self, newer: &Self) -> bool {
+        let words = |member: &Self| member.path().replace(|c: char| !c.is_alphabetic(), "");
+        let is_unordered =
+            self.profiled_step() == newer.profiled_step() && self.stated_time(Repeat::default()).is_none();
+        self.is_profile() && newer.is_profile() && !(is_unordered && words(self) != words(newer))
     }
 
     pub fn profiled_step(&self) -> Option<u32> {

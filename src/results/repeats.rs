@@ -6,10 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::member::Member;
 use crate::formats::Role;
-use crate::record::{Ending, Measurement, Reading, Record, Repeat, UnixSeconds, median};
-
-/// A tool without a footer has finished once its file has been silent this long.
-pub const UNMARKED_SILENCE: f64 = 60.0;
+use crate::record::{Ending, Measurement, Reading, Record, Repeat, Text, UnixSeconds, median};
 
 /// One run of one measurement in one file.
 pub struct Trial<'a> {
@@ -20,7 +17,7 @@ pub struct Trial<'a> {
     pub ending: Ending,
     /// The longest step, the highest memory peak or the largest size.
     pub worst: Reading,
-    /// Whether a curve stops before the sizes that the runs before it reached.
+    /// Whether a curve stops, without a footer and for the first time, before the sizes that earlier runs reached.
     pub is_short: bool,
     /// Whether it is complete enough to be served in place of an older one.
     pub is_ready: bool,
@@ -50,6 +47,12 @@ pub struct Lineage<'a> {
 }
 
 impl<'a> Lineage<'a> {
+    /// The file whose newest run looks as if it hung.
+    pub(super) fn cut_off(&self) -> Option<&'a Text> {
+        let newest = self.trials.last().filter(|trial| trial.is_short && trial.ending == Ending::Unmarked)?;
+        Some(newest.member.path())
+    }
+
     /// The served trial, and those of the other files of its run, such as other ranks'.
     pub(super) fn served_parts(&self) -> impl Iterator<Item = &Trial<'a>> {
         let served = &self.trials[self.served];
@@ -83,7 +86,6 @@ pub fn lineages<'a>(
     members: &'a [Member],
     counts: impl Fn(&Member) -> bool,
     wants: impl Fn(&Measurement) -> bool,
-    now: f64,
 ) -> Vec<Lineage<'a>> {
     let has_rotated = members.iter().any(|member| member.report.origin.rotation > 0);
     let mut families = HashMap::<_, Vec<Trial<'a>>>::default();
@@ -126,17 +128,18 @@ pub fn lineages<'a>(
             .sort_by_key(|trial| (trial.stated_time().filter(|_| all_state_time), order[trial.position], trial.repeat));
         for at in 0..trials.len() {
             let is_short = matches!(measurement, Measurement::Curve(_)) && is_short(&trials[..=at]);
+            let ends_like_the_last = at > 0 && trials[at - 1].worst == trials[at].worst;
             let trial = &mut trials[at];
             let content = trial.member.report.content.as_deref();
             let marks_its_ends = content.is_some_and(|it| !it.runs.is_empty() || it.role == Role::TrainingLog);
-            trial.is_short = is_short;
+            trial.is_short = is_short && !ends_like_the_last && !(marks_its_ends && trial.ending == Ending::Finished);
             trial.is_ready = match trial.ending {
                 Ending::Finished => {
                     marks_its_ends
                         || *measurement == Measurement::Training
                         || !unfinished.contains(&order[trial.position])
                 }
-                Ending::Unmarked => !is_short || now >= trial.member.modified() + UNMARKED_SILENCE,
+                Ending::Unmarked => !trial.is_short,
                 Ending::Open | Ending::Failed(_) => false,
             };
         }

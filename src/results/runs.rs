@@ -3,9 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::member::Member;
-use super::repeats::{UNMARKED_SILENCE, order_of_runs};
+use super::repeats::order_of_runs;
 use crate::record::{Ending, Failure, Run, RunState, Text};
+
+/// A tool without a footer has finished once its file has been silent this long.
+const UNMARKED_SILENCE: f64 = 60.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LatestRun {
@@ -35,7 +40,12 @@ pub fn newest_members(members: &[Member]) -> Vec<&Member> {
 }
 
 /// The runs, and when the passing of time alone will next change one.
-pub fn latest_runs(members: &[Member], silence: f64, now: f64) -> (Vec<LatestRun>, Option<f64>) {
+pub fn latest_runs(
+    members: &[Member],
+    cut_off: &HashSet<Text>,
+    silence: f64,
+    now: f64,
+) -> (Vec<LatestRun>, Option<f64>) {
     let (mut latest, mut next_change) = (BTreeMap::new(), None::<f64>);
     if members.iter().all(|member| member.runs().is_empty()) {
         return (Vec::new(), None);
@@ -54,8 +64,8 @@ pub fn latest_runs(members: &[Member], silence: f64, now: f64) -> (Vec<LatestRun
         let state = match run.ending {
             Ending::Finished => RunState::Finished,
             Ending::Failed(failure) => RunState::Failed(failure),
-            Ending::Open => after_silence(silence, RunState::Failed(Failure::Silence)),
-            Ending::Unmarked => after_silence(UNMARKED_SILENCE, RunState::Finished),
+            Ending::Unmarked if !cut_off.contains(member.path()) => after_silence(UNMARKED_SILENCE, RunState::Finished),
+            Ending::Open | Ending::Unmarked => after_silence(silence, RunState::Failed(Failure::Silence)),
         };
         let time = run.measured.map_or(member.modified(), |time| time as f64);
         latest.insert(run.identity(), LatestRun { run: run.clone(), state, path: member.path().clone(), time });

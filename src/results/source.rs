@@ -10,11 +10,11 @@ use super::budget::Budget;
 use super::entry::{Entry, FileState};
 use super::layouts::{self, LayoutKey, Layouts};
 use super::member::{Age, Member, SeriesCounter};
-use super::repeats::{Lineage, UNMARKED_SILENCE, lineages};
+use super::repeats::{Lineage, lineages};
 use super::rosters::Rosters;
 use super::runs::{LatestRun, latest_runs, newest_members};
 use super::{Clash, Policy};
-use crate::record::{Ending, Measurement, Repeat, Text};
+use crate::record::{Measurement, Repeat, Text};
 use crate::tail::{Origin, Report};
 
 #[derive(Default)]
@@ -29,6 +29,15 @@ pub struct Source {
     claimed: Vec<(LayoutKey, Text)>,
     counted: Vec<FileState>,
     clashes: Vec<(Text, Text, usize)>,
+}
+
+#[derive(Default)]
+struct Newest {
+    /// For each member, the run to serve of each measurement.
+    wanted: Vec<HashMap<Measurement, Repeat>>,
+    /// Whether two members share a measurement.
+    has_rivals: bool,
+    cut_off: HashSet<Text>,
 }
 
 /// What findings are drawn from.
@@ -47,19 +56,19 @@ impl Source {
     }
 
     /// One for each wanted measurement that is served. Of rivals, the newer has the say.
-    pub fn served_lineages(&self, wants: impl Fn(&Measurement) -> bool, now: f64) -> Vec<Lineage<'_>> {
+    pub fn served_lineages(&self, wants: impl Fn(&Measurement) -> bool) -> Vec<Lineage<'_>> {
         let served: HashSet<_> =
             self.served_members().flat_map(Member::current_tallies).map(|tally| &tally.measurement).collect();
         let is_wanted = |measurement: &Measurement| wants(measurement) && served.contains(measurement);
-        let mut all = lineages(&self.members, |member| !member.report.origin.is_baseline, is_wanted, now);
+        let mut all = lineages(&self.members, |member| !member.report.origin.is_baseline, is_wanted);
         all.sort_by_cached_key(|lineage| (Reverse(lineage.trials[lineage.served].member.age()), lineage.measurement));
         let mut seen = HashSet::default();
         all.retain(|lineage| seen.insert(lineage.measurement));
         all
     }
 
-    pub fn pinned_lineages(&self, wants: impl Fn(&Measurement) -> bool, now: f64) -> Vec<Lineage<'_>> {
-        lineages(&self.members, |member| member.is_pinned, wants, now)
+    pub fn pinned_lineages(&self, wants: impl Fn(&Measurement) -> bool) -> Vec<Lineage<'_>> {
+        lineages(&self.members, |member| member.is_pinned, wants)
     }
 
     /// The file of the newest `{run}`, if it has been read and holds nothing while earlier ones are served.
@@ -99,9 +108,9 @@ impl Source {
         let (count_series, max_age) = (policy.count_series, policy.max_age.map(|age| age.as_secs_f64()));
         let oldest = max_age.map_or(f64::MIN, |age| now - age);
         self.members.iter_mut().for_each(|member| member.digest(count_series));
-        (self.runs, self.next_change) = latest_runs(&self.members, policy.silence.as_secs_f64(), now);
+        let Newest { wanted, has_rivals, cut_off } = self.newest_runs();
+        (self.runs, self.next_change) = latest_runs(&self.members, &cut_off, policy.silence.as_secs_f64(), now);
         self.runs.retain(|run| run.time >= oldest);
-        let (wanted, has_rivals) = self.newest_runs(now);
         for (member, mut wanted) in self.members.iter_mut().zip(wanted) {
             wanted.retain(|measurement, _| !rosters.overrules(&member.report.origin, measurement));
             let count = wanted.len();
@@ -120,10 +129,7 @@ impl Source {
         }
         let times = self.members.iter().flat_map(Member::current_times).chain(self.runs.iter().map(|run| run.time));
         let expiry = max_age.and_then(|age| Some(times.reduce(f64::min)? + age));
-        let unmarked =
-            self.members.iter().filter(|member| member.runs().iter().any(|run| run.ending == Ending::Unmarked));
-        let silences = unmarked.map(|member| member.modified() + UNMARKED_SILENCE).filter(|&time| time > now);
-        self.next_change = silences.chain(expiry).chain(self.next_change).reduce(f64::min);
+        self.next_change = expiry.into_iter().chain(self.next_change).reduce(f64::min);
         if has_rivals {
             self.settle_clashes(count_series);
         }
@@ -138,17 +144,17 @@ impl Source {
         self.budgeted.shrink_to_fit();
     }
 
-    /// For each member, the run to serve of each measurement; and whether two members share one.
-    fn newest_runs(&self, now: f64) -> (Vec<HashMap<Measurement, Repeat>>, bool) {
-        let mut wanted = vec![HashMap::default(); self.members.len()];
-        let (mut seen, mut has_rivals) = (HashSet::default(), false);
-        for lineage in lineages(&self.members, |member| !member.report.origin.is_baseline, |_| true, now) {
+    fn newest_runs(&self) -> Newest {
+        let mut newest = Newest { wanted: vec![HashMap::default(); self.members.len()], ..Newest::default() };
+        let mut seen = HashSet::default();
+        for lineage in lineages(&self.members, |member| !member.report.origin.is_baseline, |_| true) {
+            newest.cut_off.extend(lineage.cut_off().cloned());
             for trial in lineage.served_parts() {
-                has_rivals |= !seen.insert(lineage.measurement);
-                wanted[trial.position].insert(lineage.measurement.clone(), trial.repeat);
+                newest.has_rivals |= !seen.insert(lineage.measurement);
+                newest.wanted[trial.position].insert(lineage.measurement.clone(), trial.repeat);
             }
         }
-        (wanted, has_rivals)
+        newest
     }
 
     /// Leaves each subject to the newest file that has it.
@@ -168,7 +174,7 @@ impl Source {
                 let owner = *owners.entry(record.subject()).or_insert(at);
                 has_lost |= owner != at;
                 // A rank's later profile is expected to take the place of its earlier one.
-                if owner != at && !(member.is_profile() && self.members[owner].is_profile()) {
+                if owner != at && !member.is_earlier_profile_than(&self.members[owner]) {
                     clash.get_or_insert((self.members[owner].path().clone(), 0)).1 += count_series(record);
                 }
             }

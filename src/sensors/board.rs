@@ -73,6 +73,8 @@ struct Device {
     samples: u64,
     missed_samples: u64,
     missed_shown: u64,
+    /// By what part of a period the last read was behind. A steady slow pace adds up to missed samples.
+    lateness: f64,
     read_seconds: f64,
     sample_track: Option<usize>,
     channels: Vec<(Channel, Option<usize>)>,
@@ -186,6 +188,7 @@ impl Device {
             samples: 0,
             missed_samples: 0,
             missed_shown: 0,
+            lateness: 0.0,
             read_seconds: 0.0,
             sample_track: role.map(|role| add_track(tracks, role, id.name.as_deref().unwrap_or_default())),
             channels: Vec::new(),
@@ -193,7 +196,9 @@ impl Device {
     }
 
     fn take(&mut self, id: &DeviceId, measures: &Measures, read: &Range<Instant>, tracks: &mut Vec<(Track, Sum)>) {
-        self.missed_samples += self.missed_until(read.start);
+        let missed = self.missed_until(read.start);
+        self.missed_samples += missed;
+        self.lateness = (self.periods_until(read.start) - 1.0 - missed as f64).max(-0.5);
         self.last_read = read.clone();
         self.samples += 1;
         self.read_seconds += (read.end - read.start).as_secs_f64();
@@ -221,7 +226,11 @@ impl Device {
 
     /// A sample is missed once the one after it is half due.
     fn missed_until(&self, now: Instant) -> u64 {
-        ((now - self.last_read.start).div_duration_f64(PERIOD) - 0.5).max(0.0) as u64
+        (self.periods_until(now) - 0.5).max(0.0) as u64
+    }
+
+    fn periods_until(&self, now: Instant) -> f64 {
+        self.lateness + (now - self.last_read.start).div_duration_f64(PERIOD)
     }
 
     fn view(&mut self, id: &Arc<DeviceId>, now: Instant) -> DeviceView {

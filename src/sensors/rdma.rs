@@ -72,7 +72,12 @@ pub fn start(launcher: &Launcher) {
                     (DeviceId { port: Some(port.as_str().into()), ..DeviceId::named(SENSOR, &name) }, ports.join(port));
                 // Counters of the whole device go with its first port alone.
                 let sources = &SOURCES[..SOURCES.len() - position.min(1)];
-                launcher.sample(id.clone(), move |sampler| sample(sampler, &id, &folder, sources));
+                // Kept through failures: another source's count is in another unit, and would make a jump.
+                let mut chosen = None;
+                launcher.sample(id.clone(), move |sampler| {
+                    let source = chosen.map_or_else(|| choose(&folder, sources), Ok)?;
+                    sample(sampler, &id, &folder, chosen.insert(source))
+                });
             }
         }
         Ok(())
@@ -86,8 +91,7 @@ fn is_software(device: &Path) -> bool {
             .is_some_and(|text| text == "rxe" || text.starts_with("Software iWARP"))
 }
 
-fn sample(sampler: &mut Sampler, id: &DeviceId, port: &Path, sources: &[Source]) -> Ended {
-    let source = choose(port, sources)?;
+fn sample(sampler: &mut Sampler, id: &DeviceId, port: &Path, source: &Source) -> Ended {
     let link = match sysfs::text(&port.join("link_layer")).as_deref() {
         Some("InfiniBand") => "infiniband",
         Some("Ethernet") => "roce",

@@ -31,7 +31,11 @@ pub fn watch(wanted: &Receiver<Watch>, tell: impl Fn(Notice<'_>) + Clone + Send 
     let config = Config::default().with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
     let mut watcher = match RecommendedWatcher::new(handle, config) {
         Ok(watcher) => watcher,
-        Err(error) => return warn!("no file notifications, so changes are found by polling: {error}"),
+        Err(error) => {
+            return warn!(
+                "no file notifications, so changes are found by polling: {error}; see fs.inotify.max_user_instances"
+            );
+        }
     };
     let mut has_warned = false;
     for change in wanted {

@@ -41,3 +41,28 @@ fn it_never_passes_without_having_judged() {
         assert!(code == 2 && report["obstacles"][0].is_string(), "{args:?}: {report}");
     }
 }
+
+#[test]
+fn layouts_in_folders_of_their_own_are_one_sweep() {
+    let log = |time, mib| {
+        megatron(981, [time; 20]) + &format!("[Rank 0] (after 1 iterations) memory (MB) | max allocated: {mib} |\n")
+    };
+    let tree = Tree::with(&[("dp8/train.log", &log(2000.0, 100)), ("tp8/train.log", &log(1000.0, 2000))]);
+    let run = Run::of(rankwatch().args(["check", &tree.text("{config}"), "--memory-limit", "1GiB"]));
+    let table = run.text.split_once("Layouts of * ").unwrap().1.lines().skip(1).take(2);
+    let rows: Vec<_> =
+        table.map(|line| Vec::from_iter(line.split_whitespace())).map(|it| [it[0], it[1], it[5]]).collect();
+    assert_eq!(rows, [["tp8", "1.000", "exceeds"], ["dp8", "2.000", "fits"]]);
+}
+
+#[test]
+fn a_test_of_one_size_is_judged_only_if_that_size_is_large() {
+    for (size, code) in [(1 << 30, 1), (64, 2)] {
+        let tree = Tree::new();
+        for (node, time) in [("a", 100), ("b", 101), ("c", 99), ("d", 500)] {
+            tree.write_aged(node, format!("{}{size}  {time}.00\n", osu([])), 3600);
+        }
+        assert_eq!(check(&[&tree.text("{peer}")]).0, code);
+        assert_eq!(check(&[&tree.text("d"), "--baseline", &tree.text("a")]).0, code);
+    }
+}

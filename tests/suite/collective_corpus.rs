@@ -5,7 +5,8 @@ use crate::support::*;
 #[track_caller]
 fn expect(file: &str, rows: f64, values: &str) {
     let Some(path) = shared(&format!("corpus/{file}")) else { return };
-    let scrape = dump(&[path.to_str().unwrap()]).scrape();
+    // A copy of a known age: whether a run has failed depends on how long its file has been silent.
+    let scrape = dump_file(std::fs::read(path).unwrap()).scrape();
     assert_eq!(scrape.one("file_rows"), rows, "{file}");
     scrape.assert_has(
         &values

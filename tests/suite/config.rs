@@ -79,3 +79,11 @@ fn mistakes_name_the_line_and_the_likely_fix() {
     }
     dump(&[&tree.text(""), &tree.config("# nothing yet\n")]);
 }
+
+#[test]
+fn a_line_that_only_names_the_step_erases_nothing() {
+    let tree = Tree::with(&[("log.jsonl", "{\"step\": 2, \"ms\": 110}\n{\"step\": 2, \"accuracy\": 0.4}\n")]);
+    let values = "{iteration: {column: step}, step: {column: ms, unit: ms}}";
+    let flag = tree.config(&format!("tables: [{{name: trainer, record: training, values: {values}}}]"));
+    dump(&[&tree.text(""), &flag]).scrape().assert_has("training_step_seconds = 0.11");
+}

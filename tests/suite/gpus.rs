@@ -166,3 +166,115 @@ fn an_amd_gpu() {
     std::fs::rename(&away, &card).unwrap();
     server.once_up_is("sensor=amd", 1.0);
 }
+
+/// Errors that do not say that the GPU is lost.
+const EVERY_CALL_FAILS: &str = "mw=none mean_mw=none energy_mj=none utilization=none memory=none throttle=none";
+
+#[test]
+fn activity_that_stops_is_absent_and_comes_back_by_itself() {
+    let node = FakeNode::new();
+    node.gpu(0, "gpm=1");
+    let server = node.serve(&[]);
+    server.scrape_when("activity", |scrape| scrape.has("gpu_sm_active_ratio"));
+    node.gpu(0, "gpm=1 gpm_sample=none");
+    let scrape = server.after_samples("device=GPU-0", 3);
+    for metric in ["ratio", "peak_ratio", "seconds_total"] {
+        assert!(!scrape.has(&format!("gpu_sm_active_{metric}")), "{metric}");
+    }
+    assert_eq!((scrape.one("gpu_utilization_ratio"), scrape.one("gpu_power_watts")), (1.0, 300.0));
+    node.gpu(0, "gpm=1 sm=70");
+    server.scrape_when("activity again", |scrape| scrape.values("gpu_sm_active_ratio") == [0.7]);
+}
+
+#[test]
+fn a_gpu_whose_calls_all_fail_is_down_until_nvml_has_started_afresh() {
+    let node = FakeNode::new();
+    node.gpu(0, "");
+    let server = node.serve(&[]);
+    server.once_up_is("device=GPU-0", 1.0);
+    node.gpu(0, EVERY_CALL_FAILS);
+    let scrape = server.once_up_is("device=GPU-0", 0.0);
+    assert!(!scrape.has("gpu_power_watts") && !scrape.has("gpu_temperature_celsius"));
+    eventually("NVML to be started again", || (node.journal("init") > 1).then_some(()));
+    assert!(server.process.log().contains("every NVML call fails"));
+    node.gpu(0, "mw=5000");
+    server.scrape_when("fresh values", |scrape| scrape.values("gpu_power_watts") == [5.0]);
+}
+
+#[test]
+fn a_partitioned_gpu_takes_nothing_from_a_whole_one() {
+    let node = FakeNode::new();
+    node.gpu(0, "gpm=1 gpm_sample=none utilization=none memory=none");
+    node.gpu(1, "gpm=1");
+    let server = node.serve(&[]);
+    server.after_samples("device=GPU-0", 1);
+    let scrape = server.after_samples("device=GPU-1", 2);
+    assert_eq!(scrape.values("sensor_up sensor=nvidia"), [1.0; 2]);
+    assert_eq!(scrape.values("gpu_power_watts"), [300.0; 2]);
+    for metric in ["gpu_sm_active_ratio", "gpu_utilization_ratio", "gpu_memory_used_bytes"] {
+        assert_eq!(scrape.labels(metric, "device"), ["GPU-1"], "{metric}");
+    }
+}
+
+#[test]
+fn a_gpu_lost_before_the_start_is_down_and_one_added_later_is_found() {
+    let node = FakeNode::new();
+    node.gpu(0, "");
+    node.gpu(1, "lost=1");
+    let server = node.serve(&[]);
+    server.once_up_is("device=index-1", 0.0);
+    (1..3).for_each(|index| node.gpu(index, ""));
+    let scrape = server.scrape_when("all three", |scrape| scrape.values("sensor_up sensor=nvidia") == [1.0; 3]);
+    assert_eq!(scrape.labels("sensor_up sensor=nvidia", "device"), ["GPU-0", "GPU-1", "GPU-2"]);
+}
+
+#[test]
+fn a_driver_that_is_slow_to_start_holds_up_nothing_else() {
+    let node = FakeNode::new();
+    node.gpu(0, "");
+    node.tree.write_aged("files/a.csv", memory("a,0,1\n"), 3600);
+    // The library notes its start in the journal, and opening a FIFO blocks.
+    let (journal, pipe) = (node.tree.path("nvml/journal"), node.tree.path("pipe"));
+    std::fs::remove_file(&journal).unwrap();
+    rustix::fs::mkfifoat(rustix::fs::CWD, &journal, rustix::fs::Mode::RWXU).unwrap();
+    let server = node.serve(&[&node.tree.text("files")]);
+    let scrape = server.once_up_is("sensor=nvidia", 0.0);
+    assert_eq!((scrape.peaks(), scrape.one("sensor_up sensor=clock")), (vec![1.0], 1.0));
+
+    std::fs::rename(&journal, &pipe).unwrap();
+    assert_eq!(std::fs::read_to_string(&pipe).unwrap(), "init\n");
+    server.once_up_is("device=GPU-0", 1.0);
+}
+
+#[test]
+fn a_reading_that_stops_is_named_in_the_log() {
+    let node = FakeNode::new();
+    node.gpu(0, "gpm=1");
+    let server = node.serve(&[]);
+    server.scrape_when("activity", |scrape| scrape.has("gpu_sm_active_ratio"));
+    node.gpu(0, "gpm=1 gpm_sample=none");
+    server.after_samples("device=GPU-0", 10);
+    let log = server.process.log().to_lowercase();
+    assert_eq!(log.lines().filter(|line| line.contains("warn") && line.contains("gpm")).count(), 1, "{log}");
+}
+
+#[test]
+fn the_xid_that_takes_a_gpu_down_is_not_lost() {
+    let node = FakeNode::new();
+    node.gpu(0, "");
+    let server = node.serve(&[]);
+    server.once_up_is("device=GPU-0", 1.0);
+    node.gpu(0, &format!("{EVERY_CALL_FAILS} xid=79"));
+    let scrape = server.once_up_is("device=GPU-0", 0.0);
+    assert!(scrape.has("gpu_xid_errors_total xid=79") || server.process.log().contains("Xid 79"));
+}
+
+#[test]
+fn all_ones_is_no_reading() {
+    let node = FakeNode::new();
+    node.gpu(0, &format!("mw=none mean_mw={0} energy_mj={1} corrected={1}", u32::MAX, u64::MAX));
+    let scrape = node.serve(&[]).after_samples("device=GPU-0", 2);
+    for metric in ["gpu_power_watts", "gpu_energy_joules_total", "gpu_ecc_errors_total kind=corrected"] {
+        assert_eq!(scrape.values(metric), [0.0; 0], "{metric}");
+    }
+}

@@ -55,3 +55,13 @@ fn a_duration_needs_a_unit() {
     assert_eq!(run.code, 2);
     run.assert_logged_once("write it with a unit");
 }
+
+#[test]
+fn a_gzip_bomb_is_refused() {
+    let bomb = [gzip(megatron(1, [5.0])), {
+        let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+        std::io::Write::write_all(&mut encoder, &[vec![b'x'; 1 << 20], vec![b'\n']].concat().repeat(4)).unwrap();
+        encoder.finish().unwrap().repeat(1000)
+    }];
+    dump_file(bomb.concat()).assert_logged_once("the limit of 500 times its size");
+}

@@ -1,5 +1,6 @@
 //! All integration tests, in one binary so that it is linked once.
 
+mod alerts;
 mod bad_input;
 mod check;
 mod collective_corpus;

@@ -102,9 +102,20 @@ fn a_half_written_trace_is_not_ready_and_a_bad_event_costs_itself() {
             .assert_has("rank_step_seconds = none\nfiles state=not_ready = 1\nfile_problem = none");
         assert_cuts_change_nothing("trace", &bytes);
     }
-    let run = dump_file(whole.replace("process_name", "quote\"inside"));
+    let with_numbers = whole.replacen("\"ph\"", "\"x\": [-1.5e-3, 2E+1, true], \"ph\"", 1);
+    for cut in 2..with_numbers.len() {
+        let (start, end) = with_numbers.as_bytes().split_at(cut);
+        assert!(read_in_parts(&[start, end]) == read_in_parts(&[with_numbers.as_bytes()]), "cut at {cut}");
+    }
+    let run = dump_file(whole.replacen("process_name", "quote\"inside", 1));
     run.scrape().assert_has("rank_step_seconds = 80e-6\nfile_rejected_rows = 1");
     run.assert_logged_once(":2: row left out");
     dump_file("{\"traceEvents\": [{\"ph\": \"B\"}]}").scrape().assert_has("files state=unrecognised = 1");
     dump_file(gzip([0, 1, 2, 3].repeat(1 << 20))).scrape().assert_has("files state=binary = 1");
+}
+
+#[test]
+fn traces_of_two_jobs_in_one_folder_are_a_clash() {
+    let tree = Tree::with(&[("bert.json", &trace(0, &[1], true)), ("llama.json", &trace(0, &[2], true))]);
+    assert_eq!(tree.dump("").labels("file_clashing_series", "path"), [tree.text("bert.json")]);
 }

@@ -215,3 +215,12 @@ fn training_regresses_but_not_by_warming_up_or_saving() {
     assert_eq!(scrape.labels("finding kind=regression", "experiment"), ["restarted", "titan", "within"]);
     scrape.assert_has("training_slowdown_ratio experiment=titan = 1.25");
 }
+
+#[test]
+fn a_run_without_a_footer_that_stops_short_has_hung_unless_the_next_does_the_same() {
+    let (whole, short) = (osu([1.0; 19]), osu([1.01; 7]));
+    let tree = Tree::with(&[("1.out", &whole), ("2.out", &whole), ("3.out", &short)]);
+    tree.dump("{run}.out").assert_has("finding kind=failed_run = 1\ncollective_latency_seconds size_bytes=4 = 1e-6");
+    tree.write_aged("4.out", &short, 3000);
+    tree.dump("{run}.out").assert_has("finding = none\ncollective_latency_seconds size_bytes=4 = 1.01e-6");
+}

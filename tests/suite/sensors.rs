@@ -262,3 +262,94 @@ fn the_offset_is_chronyds_and_only_once_it_has_a_source() {
     drop(follower);
     server.scrape_when("the offset to be withdrawn", |scrape| !is_from_chrony(scrape));
 }
+
+const WORDS: [(&str, u64); 2] = [("counters/port_xmit_data", 100), ("counters/port_rcv_data", 200)];
+
+fn once_ports_are_up(server: &Server, count: usize) -> Scrape {
+    server.scrape_when("the ports", |scrape| scrape.values("sensor_up sensor=rdma") == vec![1.0; count])
+}
+
+#[test]
+fn a_word_is_four_bytes_at_any_width_and_from_any_maker() {
+    let node = FakeNode::new();
+    for (device, rate) in [
+        ("hfi1_0", "100 Gb/sec (4X EDR)"),
+        ("mlx4_0", "2.5 Gb/sec (1X SDR)"),
+        ("mlx5_0", "100 Gb/sec (2X HDR)"),
+        ("mlx5_1", "400 Gb/sec (4X NDR)"),
+    ] {
+        node.port(device, "InfiniBand", &WORDS);
+        node.tree.write(format!("sys/class/infiniband/{device}/ports/1/rate"), rate);
+    }
+    let scrape = once_ports_are_up(&node.serve(&[]), 4);
+    assert_eq!(scrape.values("fabric_transmit_bytes_total link=infiniband"), [400.0; 4]);
+    assert_eq!(scrape.values("fabric_receive_bytes_total link=infiniband"), [800.0; 4]);
+    assert!(scrape.one("sensor_read_seconds_total device=hfi1_0") > 0.0);
+}
+
+#[test]
+fn a_refused_read_or_a_port_without_counters_costs_only_itself() {
+    let node = FakeNode::new();
+    node.port("irdma0", "Ethernet", &[("hw_counters/ip4InDiscards", 5)]);
+    node.port("mlx5_0", "InfiniBand", &[WORDS[0], WORDS[1], ("counters/link_downed", 3)]);
+    node.port("mlx5_1", "InfiniBand", &WORDS);
+    // Reading its own namespace gives a process EINVAL, as a restricted port does.
+    for file in ["mlx5_0/ports/1/counters/symbol_error", "mlx5_1/ports/1/counters/port_xmit_data"] {
+        node.tree.link(&format!("sys/class/infiniband/{file}"), "/proc/self/ns/net");
+    }
+    let server = node.serve(&[]);
+    let scrape = server.after_samples("device=mlx5_0", 2);
+    assert_eq!(by_device(&scrape, "fabric_transmit_bytes_total"), "mlx5_0/infiniband=400");
+    assert_eq!(scrape.labels("fabric_errors_total", "kind"), ["link_downed"]);
+    assert_eq!(by_device(&scrape, "sensor_up sensor=rdma"), "mlx5_0/infiniband=1");
+}
+
+#[test]
+fn roce_congestion_and_errors_come_from_the_hardware_counters() {
+    let node = FakeNode::new();
+    let counters = [
+        ("hw_counters/np_ecn_marked_roce_packets", 1, "congestion_events_total kind=ecn_marked"),
+        ("hw_counters/np_cnp_sent", 2, "congestion_events_total kind=cnp_sent"),
+        ("hw_counters/rp_cnp_handled", 3, "congestion_events_total kind=cnp_handled"),
+        ("hw_counters/out_of_buffer", 4, "errors_total kind=receive_drops"),
+        ("hw_counters/out_of_sequence", 5, "errors_total kind=out_of_sequence"),
+        ("hw_counters/packet_seq_err", 6, "errors_total kind=sequence_naks"),
+        ("hw_counters/local_ack_timeout_err", 7, "errors_total kind=timeouts"),
+    ];
+    node.port("mlx5_0", "Ethernet", &WORDS);
+    node.port("mlx5_0", "Ethernet", &counters.map(|(file, count, _)| (file, count)));
+    let scrape = once_ports_are_up(&node.serve(&[]), 1);
+    for (_, count, metric) in counters {
+        assert_eq!(scrape.one(&format!("fabric_{metric} link=roce")), count as f64, "{metric}");
+    }
+}
+
+#[test]
+fn counters_of_a_whole_device_count_once() {
+    let node = FakeNode::new();
+    for (file, text) in [
+        ("ports/1/link_layer", "Unspecified"),
+        ("ports/2/link_layer", "Unspecified"),
+        ("hw_counters/tx_bytes", "30"),
+        ("hw_counters/rx_bytes", "60"),
+    ] {
+        node.tree.write(format!("sys/class/infiniband/efa_0/{file}"), text);
+    }
+    let scrape = node.serve(&[]).after_samples("device=efa_0 port=1", 2);
+    assert_eq!(by_device(&scrape, "fabric_transmit_bytes_total"), "efa_0/efa=30");
+    assert_eq!(scrape.one("fabric_receive_bytes_total"), 60.0);
+}
+
+#[test]
+fn a_counter_that_is_refused_for_a_while_makes_no_jump() {
+    let node = FakeNode::new();
+    node.port("roce0", "Ethernet", &[WORDS[0], WORDS[1], ("hw_counters/tx_bytes", 400), ("hw_counters/rx_bytes", 800)]);
+    let server = node.serve(&[]);
+    once_ports_are_up(&server, 1);
+    node.tree.replace("sys/class/infiniband/roce0/ports/1/counters/port_xmit_data", "N/A (no PMA)");
+    server.after_samples("sensor=clock", 5);
+    node.port("roce0", "Ethernet", &WORDS);
+    let scrape = server.after_samples("device=roce0", 2);
+    assert_eq!(scrape.one("fabric_transmit_bytes_total"), 400.0);
+    assert_eq!(scrape.one("fabric_transmit_peak_bytes_per_second"), 0.0);
+}

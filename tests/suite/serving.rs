@@ -100,3 +100,53 @@ fn dump_prints_the_rest_and_fails_if_a_path_is_missing() {
     assert_eq!((run.code, run.scrape().one("files state=served")), (2, 5.0));
     run.assert_logged_once("no-such-folder: does not exist");
 }
+
+#[test]
+fn many_paths_share_one_inotify_instance_and_polling_takes_none() {
+    let tree = Tree::new();
+    let paths: Vec<_> = (0..20).map(|number| tree.text(&number.to_string())).collect();
+    (0..20).for_each(|number| tree.write_aged(format!("{number}/a.csv"), memory("a,0,1\n"), 3600));
+    let instances = |server: &Server| {
+        let open = std::fs::read_dir(format!("/proc/{}/fd", server.process.child.id())).unwrap().flatten();
+        let targets = open.filter_map(|entry| std::fs::read_link(entry.path()).ok());
+        targets.filter(|target| target.as_os_str() == "anon_inode:inotify").count()
+    };
+    let mut args: Vec<_> = paths.iter().map(String::as_str).chain(["--no-sensors"]).collect();
+    let server = Server::start(&args);
+    assert_eq!(eventually("a watcher", || Some(instances(&server)).filter(|&count| count > 0)), 1);
+    args.push("--poll");
+    let server = Server::start(&args);
+    assert_eq!((server.scrape().peaks().len(), instances(&server)), (20, 0));
+}
+
+/// Sets the limit to 0 in a user namespace of its own, which leaves the machine's alone.
+fn assert_polls_without(limit: &str) {
+    let confined = |program: &str| {
+        let script = format!("echo 0 >/proc/sys/user/max_inotify_{limit} && exec \"$0\" \"$@\"");
+        let mut command = std::process::Command::new("unshare");
+        command.args(["--user", "--map-root-user", "sh", "-c", &script, program]);
+        command
+    };
+    if !confined("true").output().is_ok_and(|output| output.status.success()) {
+        return skip("user namespaces are not available");
+    }
+    let tree = Tree::with(&[("a.csv", &memory("a,0,1\n"))]);
+    let root = tree.text("");
+    let args = [root.as_str(), "--no-sensors", "--scan-interval", "20ms"];
+    let server = Server::launch(confined(env!("CARGO_BIN_EXE_rankwatch")), &args).ready();
+    tree.append("a.csv", "a,1,2\n");
+    tree.write("new/b.csv", memory("b,0,3\n"));
+    server.scrape_when("both changes", |scrape| scrape.peaks() == [1.0, 2.0, 3.0]);
+    let log = eventually("a warning", || Some(server.process.log()).filter(|log| log.contains("WARN")));
+    assert_eq!(log.matches(&format!("fs.inotify.max_user_{limit}")).count(), 1, "{log}");
+}
+
+#[test]
+fn out_of_inotify_watches_it_polls_and_names_the_limit() {
+    assert_polls_without("watches");
+}
+
+#[test]
+fn out_of_inotify_instances_it_polls_and_names_the_limit() {
+    assert_polls_without("instances");
+}

@@ -108,3 +108,11 @@ fn rows_under_another_header_are_not_read_by_the_previous_one() {
     assert_eq!(run.scrape().peaks(), [1.0, 2.0]);
     assert_eq!(run.scrape().one("file_rejected_rows reason=unknown_header"), 1.0);
 }
+
+#[test]
+fn a_long_row_under_the_limit_is_kept_whole() {
+    let note = "x".repeat(900_000);
+    let scrape =
+        dump_file(format!("optimization_config,notes,rank_id,peak_memory_mb\na,{note},0,1\na,,1,2\n")).scrape();
+    assert_eq!((scrape.peaks(), scrape.values("file_rejected_rows")), (vec![1.0, 2.0], vec![]));
+}

@@ -230,3 +230,83 @@ fn a_hung_mount_holds_up_nothing_else_and_recovers() {
     let scrape = sim.pass(1.25);
     assert!(scrape.values("file_problem").is_empty() && scrape.one("last_scan_timestamp_seconds") > last_scan + 29.0);
 }
+
+#[test]
+fn a_large_file_rewritten_with_the_same_opening_is_read_again() {
+    let opening = "z,0,9\n".repeat(500);
+    let mut sim = following(&format!("{opening}{}", many_rows()));
+    sim.write("a.csv", memory(&format!("{opening}{}", many_rows().replace(",1\n", ",22\n"))));
+    let scrape = sim.pass(4.0);
+    assert_eq!((scrape.peaks(), scrape.one("file_rows")), ([vec![22.0; 10], vec![9.0]].concat(), 30_500.0));
+    sim.write("a.csv", memory(&format!("{opening}b,0,3\n")));
+    let scrape = sim.pass(4.0);
+    assert_eq!((scrape.peaks(), scrape.one("file_rows")), (vec![3.0, 9.0], 501.0));
+}
+
+#[test]
+fn after_a_rotation_the_header_is_learnt_again() {
+    for is_moved_away in [true, false] {
+        let mut sim = following(&many_rows());
+        if is_moved_away {
+            fs::rename(sim.tree.path("a.csv"), sim.tree.path("../a.csv.1")).unwrap();
+        }
+        sim.write("a.csv", "peak_memory_mb;optimization_config;rank_id\n5;z;3\n");
+        let scrape = sim.pass(4.0);
+        assert_eq!((scrape.peaks(), scrape.values("file_rejected_rows")), (vec![5.0], vec![]));
+        assert!(scrape.has("rank_memory_peak_bytes config=z rank=3"));
+    }
+}
+
+#[test]
+fn a_finished_result_stays_while_its_file_does_and_shows_its_age() {
+    let mut sim = Simulation::new(Tree::new());
+    sim.write("a.csv", format!("{IMB}Bcast,4,8,1,1,1,2020-01-01\n"));
+    let written = sim.now.unix_seconds();
+    let fresh = sim.pass(5.0);
+    sim.now += Duration::from_secs(365 * 86_400);
+    let old = sim.pass(5.0);
+    assert!(old.has("collective_latency_seconds"));
+    assert_eq!(old.measurements(), fresh.measurements());
+    assert_close(old.one("file_modified_timestamp_seconds"), written);
+}
+
+/// A folder laid out as Kubernetes mounts a ConfigMap.
+fn mounted_volume() -> Simulation {
+    let tree = Tree::new();
+    tree.write("..v1/a.csv", memory("a,0,1\n"));
+    tree.link("..data", "..v1");
+    tree.link("a.csv", "..data/a.csv");
+    Simulation::new(tree)
+}
+
+fn update_volume(sim: &mut Simulation, version: u32) {
+    sim.write(&format!("..v{version}/a.csv"), memory(&format!("a,0,{version}\n")));
+    sim.tree.link("..data", format!("..v{version}"));
+    fs::remove_dir_all(sim.tree.path(format!("..v{}", version - 1))).unwrap();
+}
+
+#[test]
+fn a_swapped_link_is_followed_whatever_the_notification_says() {
+    let mut sim = mounted_volume();
+    for (version, hint) in (2u32..).zip([None, Some(Hint::Written), Some(Hint::Closed), Some(Hint::Changed)]) {
+        update_volume(&mut sim, version);
+        if let Some(hint) = hint {
+            sim.hint("..data", hint);
+        }
+        assert_eq!(sim.pass(4.0).peaks(), [f64::from(version)], "{hint:?}");
+    }
+}
+
+#[test]
+fn a_swapped_link_leaves_no_gap_when_its_old_target_is_removed() {
+    let mut sim = mounted_volume();
+    for version in 2..10u32 {
+        // Each update meets the polls of the file and of its folder at another moment.
+        sim.wait(0.25 * f64::from(version));
+        update_volume(&mut sim, version);
+        for _ in 0..40 {
+            assert_eq!(sim.pass(0.1).peaks().len(), 1, "version {version}");
+        }
+        assert_eq!(sim.pass(0.0).peaks(), [f64::from(version)]);
+    }
+}

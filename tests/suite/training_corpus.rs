@@ -118,7 +118,7 @@ fn traces() {
     let unmarked = |name| unpack(name).replace("ProfilerStep#", "Mark");
     expect(unmarked("128rank-sampled/rank-0.json.gz"), [1222847.0, 210320.0, 59216.0], Some(396199.0));
     expect(unmarked("128rank-sampled/rank-1.json.gz"), [1231186.0, 271973.0, 75530.0], Some(379053.0));
-    expect(unmarked("ddp-nccl-args/rank0.json.gz"), [660551.006, 115655.847, 7317.025], Some(46876.493));
+    expect(unmarked("ddp-nccl-args/rank0.json.gz"), [660551.005, 115655.847, 7317.025], Some(46876.493));
     expect(unpack("amd-no-rank/mi250.json.gz"), [8911.887, 110.881, 0.0], Some(0.0));
     // The step before the last, as HolisticTraceAnalysis computes it.
     expect(

@@ -70,9 +70,10 @@ fn a_job_that_restarts_into_new_logs_has_unbroken_series() {
 
 #[test]
 fn a_rotated_log_does_not_blank_its_series() {
-    for (rotated, copies) in [("train.log.1", false), ("train.log-20270101", true)] {
+    let schemes = [("train.log.2.gz", "train.log.1", false), ("train.log-20261231.gz", "train.log-20270101", true)];
+    for (older, rotated, copies) in schemes {
         let mut simulation = Simulation::new(Tree::new());
-        simulation.write("train.log.2.gz", gzip(megatron(1, [5.0])));
+        simulation.write(older, gzip(megatron(1, [5.0])));
         simulation.write("train.log", megatron(2, [5.0; 2]));
         simulation.wait(3.0);
         let (from, to) = (simulation.tree.path("train.log"), simulation.tree.path(rotated));
@@ -103,4 +104,30 @@ fn nvidia_smi_logs_are_a_window_for_each_gpu() {
          window_sm_active_ratio = none\nfinding = none\nresult_timestamp_seconds = 1798797650",
     );
     dump_file([header, &sweeps(0..10), &sweeps(41..51)].concat()).scrape().assert_has("finding kind=dropout gpu=0 = 1");
+}
+
+#[test]
+fn a_query_of_nvidia_smi_at_the_top_does_not_hide_the_job() {
+    let query = "name, memory.total [MiB], power.draw [W]\nToy GPU, 81559 MiB, 70 W\n";
+    let log = format!("{query}{}", megatron(1, [5.0; 3]));
+    dump_file(&log).scrape().assert_has("training_iteration = 3\nfile_rejected_rows = none\nwindow_power_watts = none");
+    assert_cuts_change_nothing("log", log.as_bytes());
+    dump_file(query).scrape().assert_has("window_power_watts = 70");
+}
+
+#[test]
+fn a_node_that_prints_a_step_late_is_no_restart() {
+    let line = |step: u32, gib: u32| {
+        format!(
+            "[titan] 2026-01-02 03:04:05,0 - root - INFO - step: {step}  loss: 2.5  memory: {gib}GiB(1%)  tps: 60\n"
+        )
+    };
+    let log = [line(1, 70), line(2, 10), line(1, 10), line(3, 10), line(2, 10)].concat();
+    dump_file(log).scrape().assert_has(&format!("training_iteration = 3\nrank_memory_peak_bytes = {}", 70u64 << 30));
+}
+
+#[test]
+fn a_log_rotated_by_date_is_an_earlier_part_of_its_job() {
+    let tree = Tree::with(&[("train.log.2026-01-31", &megatron(1, [5.0])), ("train.log", &megatron(1000, [5.0]))]);
+    tree.dump("").assert_has("training_iteration = 1000\nfinding = none");
 }

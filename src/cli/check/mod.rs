@@ -41,9 +41,12 @@ pub fn run(Check { input, json, memory_limit }: Check) -> Result<ExitCode> {
         (count(FileState::OverSeriesLimit) > 0, "--max-series left files out"),
         (
             results.has_pins() && !compared.with_baseline,
-            "--baseline holds nothing like these results: tool, collective, ranks and variant must agree",
+            "--baseline holds nothing like these results: tool, collective, ranks and variant must agree, at two sizes or one of 16 MiB",
         ),
-        (wants_peers && !compared.with_peers, "{peer} found no two files that measure the same"),
+        (
+            wants_peers && !compared.with_peers,
+            "{peer} found no two files that measure the same, at two sizes or one of 16 MiB",
+        ),
         (
             memory_limit.is_some() && layouts.iter().all(|it| it.memory_peak_bytes.is_none()),
             "--memory-limit found no layout with a memory peak",

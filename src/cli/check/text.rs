@@ -108,7 +108,9 @@ fn write_files(page: &mut Page, files: &[File<'_>]) {
         troubled.entry((Reverse(file.health.state), report.rejected_rows == 0, gist)).or_default().push(report);
     }
     if !troubled.is_empty() {
-        page.heading("Left out, in whole or in part:");
+        let has_losses =
+            troubled.keys().any(|&(Reverse(state), has_all_rows, _)| state != FileState::Served || !has_all_rows);
+        page.heading(if has_losses { "Left out, in whole or in part:" } else { "Remarks:" });
         page.some(&Vec::from_iter(troubled.values()), SHOWN_FILES, "  ", |page, alike| {
             page.some(alike, SHOWN_REMARKS, "  ", |page, file| {
                 let rows = words::count(file.rejected_rows as usize, "row");
@@ -124,14 +126,14 @@ fn write_files(page: &mut Page, files: &[File<'_>]) {
 }
 
 fn write_layouts(page: &mut Page, report: &Report<'_>) {
-    let experiments = report.layouts.chunk_by(|a, b| a.experiment == b.experiment);
+    let experiments = report.layouts.chunk_by(|a, b| a.sweep == b.sweep);
     let sweeps: Vec<_> =
         experiments.filter(|layouts| layouts.len() > 1 || report.memory_limit_bytes.is_some()).collect();
     page.some(&sweeps, SHOWN_EXPERIMENTS, "", |page, layouts| {
         let limit = report.memory_limit_bytes.map(|limit| format!(", against {}", words::bytes(limit)));
         page.heading(&format!(
             "Layouts of {} by step time, with peak memory{}:",
-            layouts[0].experiment,
+            layouts[0].sweep,
             limit.unwrap_or_default()
         ));
         let width = layouts.iter().map(|layout| layout.config.chars().count()).max().unwrap_or_default().min(60);

@@ -86,7 +86,8 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let document: Option<Document> = serde_saphyr::from_str(text).map_err(|error| anyhow!("{error}"))?;
+        let document: Option<Document> = serde_saphyr::from_str(text)
+            .map_err(|error| anyhow!("{}", error.to_string().trim_start_matches("error: ")))?;
         let Document { files, tables, findings } = document.unwrap_or_default();
         let mut config = Self { rules: files.into_iter().map(rule).collect::<Result<_>>()?, ..Self::default() };
         tables.into_iter().try_for_each(|table| tables::add(table, &mut config))?;

@@ -30,7 +30,7 @@ pub enum Tool {
 const KILLED: Marker = Marker::Error("a process was killed");
 const ABORTED: Marker = Marker::Error("MPI aborted");
 
-const PHRASES: [(&str, Marker); 41] = [
+const PHRASES: [(&str, Marker); 42] = [
     ("MPI Benchmark", Marker::Banner(Tool::Imb)),
     ("# Benchmarking ", Marker::Banner(Tool::Imb)),
     ("# OSU ", Marker::Banner(Tool::Osu)),
@@ -65,6 +65,7 @@ const PHRASES: [(&str, Marker); 41] = [
     ("memory (MB) |", Marker::Megatron(megatron::Marker::Memory)),
     ("across ranks (ms):", Marker::Megatron(megatron::Marker::TimerBlock)),
     ("time (ms) |", Marker::Megatron(megatron::Marker::TimerLine)),
+    ("[before the start of training step]", Marker::Megatron(megatron::Marker::Start)),
     ("[after training is done]", Marker::Megatron(megatron::Marker::End)),
     ("[exiting program ", Marker::Megatron(megatron::Marker::End)),
     ("tps: ", Marker::Torchtitan(torchtitan::Marker::Progress)),

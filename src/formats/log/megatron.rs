@@ -18,6 +18,7 @@ pub enum Marker {
     Memory,
     TimerBlock,
     TimerLine,
+    Start,
     End,
 }
 
@@ -55,6 +56,11 @@ impl Megatron {
             Marker::Memory => 0,
             Marker::TimerBlock => return self.timers.start_block(line),
             Marker::TimerLine => self.timers.single_line(line, self.iteration()).into(),
+            // A job that resumes from a checkpoint warms up again, although its iterations go on rising.
+            Marker::Start => {
+                self.progress.restart();
+                0
+            }
             Marker::End => {
                 self.progress.latest.iter_mut().for_each(|progress| progress.has_ended = true);
                 0

@@ -14,7 +14,7 @@ mod prefixes;
 mod runs;
 mod torchtitan;
 
-use super::lines::{Line, Part};
+use super::lines::{Line, MAX_LINE_BYTES, Part};
 use super::{Content, Output, Parser, Role, Setup};
 use crate::record::{RecordSet, Text};
 use inspector::Inspector;
@@ -56,6 +56,10 @@ struct Readers {
 impl Parser for Log {
     fn line(&mut self, line: Line<'_>, out: &mut Output) {
         if line.part != Part::Whole {
+            if line.part == Part::FirstPiece && out.format.is_some() {
+                out.faults
+                    .note(line.number, format!("lines over the limit of {} MiB are passed over", MAX_LINE_BYTES >> 20));
+            }
             return;
         }
         let marker = markers::find(line.text);

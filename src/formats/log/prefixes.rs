@@ -10,6 +10,9 @@ const ESCAPE: char = '\u{1b}';
 const MAX_PREFIXES: usize = 8;
 const MAX_PREFIX_BYTES: usize = 160;
 
+/// What container runtimes and loggers put between the time and the text.
+const AFTER_TIME: [&str; 6] = [" stdout F", " stderr F", " - root - INFO -", " - INFO -", " INFO:", " INFO"];
+
 /// Stands for the process that wrote a line. Lines without a launcher's prefix share one.
 pub type Stream = u64;
 
@@ -69,16 +72,29 @@ fn split_prefix(text: &str) -> Option<(Prefix<'_>, &str)> {
             let inside = Some(&start[1..start.find(')')?]).filter(|inside| inside.contains("pid="))?;
             Some((Prefix::Writer(inside), &padded[inside.len() + 2..]))
         }
-        // The times of container logs and of `ts`.
+        // The times of container logs, of `ts` and of Python's logging.
         [b'2', _, _, _, b'-', _, _, b'-', _, _, b'T' | b' ', _, _, b':', ..] => {
-            Some((Prefix::Other, &padded[11 + start[11..].find(' ')?..]))
+            let rest = &padded[11 + start[11..].find(' ')?..];
+            let source = AFTER_TIME.iter().find_map(|source| rest.strip_prefix(source));
+            Some((Prefix::Other, source.unwrap_or(rest)))
         }
-        // srun pads its task numbers; pdsh's host names start the line.
+        // `ts` again, and syslog with its host and program.
+        [b'A'..=b'S', b'a'..=b'z', b'a'..=b'z', b' ', _, b'0'..=b'9', b' ', _, _, b':', _, _, b':', _, _, b' ', ..] => {
+            let sender = start[16..].split_once("]:").map(|(sender, _)| sender);
+            Some(match sender.filter(|it| it.split(' ').count() == 2 && it.contains('[')) {
+                Some(sender) => (Prefix::Writer(sender), &padded[16 + sender.len() + 2..]),
+                None => (Prefix::Other, &padded[15..]),
+            })
+        }
+        // srun pads its task numbers; pdsh's host names and Compose's containers start the line.
         _ => {
             let word =
                 &start[..start.bytes().position(|byte| !byte.is_ascii_alphanumeric() && !b"-_.".contains(&byte))?];
-            let rest =
-                padded[word.len()..].strip_prefix(':').filter(|rest| rest.is_empty() || rest.starts_with(' '))?;
+            let after = &padded[word.len()..];
+            let is_container = || word.rsplit_once('-').is_some_and(|(_, number)| is_number(number));
+            let compose = || after.trim_ascii_start().strip_prefix('|').filter(|_| is_container());
+            let rest = after.strip_prefix([':', '>']).or_else(compose);
+            let rest = rest.filter(|rest| rest.is_empty() || rest.starts_with(' '))?;
             (is_number(word) || !word.is_empty() && padded.len() == text.len()).then_some((Prefix::Writer(word), rest))
         }
     }
@@ -127,6 +143,12 @@ mod tests {
             "[default7]:",
             "(head, rank=0, pid=12) [1,0]<stdout>:",
             "2026-01-02T03:04:05.678Z 0: ",
+            "2026-01-02T03:04:05.678Z stdout F ",
+            "2026-01-02 03:04:05,678 - INFO - ",
+            "Jan  2 03:04:05 ",
+            "Jan 31 03:04:05 n1 bash[12]: ",
+            "bench-1  | ",
+            "0> ",
         ] {
             assert_eq!(LogLine::new(1, &format!("{prefix}# size")).text, "# size");
             assert!(LogLine::new(1, &format!("{prefix}   timer:")).text.ends_with("  timer:"), "{prefix}");

@@ -78,6 +78,7 @@ type Latest = BTreeMap<(&'static str, Option<Text>, Option<u32>, Stream), Arc<Ru
 pub struct Runs {
     facts: Arc<Facts>,
     open: HashMap<Stream, Open>,
+    open_nccl_runs: usize,
     held_points: usize,
     sweeps: HashMap<Arc<Curve>, Sweep>,
     latest: Latest,
@@ -88,7 +89,7 @@ pub struct Runs {
 impl Runs {
     pub fn new(facts: &Arc<Facts>) -> Self {
         let (open, sweeps, latest, startup) = Default::default();
-        Self { facts: facts.clone(), open, held_points: 0, sweeps, latest, startup }
+        Self { facts: facts.clone(), open, open_nccl_runs: 0, held_points: 0, sweeps, latest, startup }
     }
 
     pub fn is_listening(&self) -> bool {
@@ -134,6 +135,7 @@ impl Runs {
     fn start(&mut self, tool: Tool, line: &LogLine<'_>, out: &mut Output) {
         self.close(line.stream, out);
         if self.open.len() == MAX_OPEN_RUNS {
+            out.faults.note(line.number, format!("the limit of {MAX_OPEN_RUNS} open runs is reached; all are closed"));
             self.in_order().into_iter().for_each(|stream| self.close(stream, out));
         }
         let (hosts, listed_at) = std::mem::take(&mut self.startup);
@@ -151,6 +153,7 @@ impl Runs {
             Tool::Nccl => nccl::start(&mut run, &self.facts),
             Tool::Hccl => hccl::start(&mut run, &self.facts),
         };
+        self.open_nccl_runs += usize::from(tool == Tool::Nccl);
         self.open.insert(line.stream, Open { tool, run, benchmark, first_line: line.number });
     }
 
@@ -187,7 +190,7 @@ impl Runs {
         if !line.text.starts_with("Test ") {
             return;
         }
-        if self.open.values().all(|open| open.tool != Tool::Nccl) {
+        if self.open_nccl_runs == 0 {
             let unprefixed = LogLine { stream: 0, ..*line };
             self.start(Tool::Nccl, &unprefixed, out);
             out.format.get_or_insert(nccl::NAME);
@@ -202,7 +205,8 @@ impl Runs {
     }
 
     fn close(&mut self, stream: Stream, out: &mut Output) {
-        let Some(Open { mut run, benchmark, first_line, .. }) = self.open.remove(&stream) else { return };
+        let Some(Open { mut run, benchmark, first_line, tool }) = self.open.remove(&stream) else { return };
+        self.open_nccl_runs -= usize::from(tool == Tool::Nccl);
         self.held_points -= benchmark.count();
         match run.ending {
             Ending::Open => run.fail(Failure::Silence, first_line, None),

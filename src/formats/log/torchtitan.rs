@@ -79,7 +79,8 @@ impl Torchtitan {
         }
         has_loss.then_some(())?;
         let (lines, peak) = self.ranks.entry(progress.rank).or_default();
-        let is_restart = lines.add(progress, time::last_stamp(before), None) == Advance::Restart;
+        let stamp = time::last_stamp(before);
+        let is_restart = !lines.is_late(&progress, stamp) && lines.add(progress, stamp, None) == Advance::Restart;
         *peak = if is_restart { memory } else { peak.max(memory) };
         Some(())
     }

@@ -131,7 +131,11 @@ impl TableParser {
 
     fn reject_quoted(&mut self, out: &mut Output) {
         for (number, _) in self.quoted.drain(..).filter(|(_, line)| !cells::is_debris(line)) {
-            out.faults.reject(number, Reason::UnclosedQuote.because("a quote is never closed"));
+            out.faults.reject(
+                number,
+                Reason::UnclosedQuote
+                    .because(format!("a quote is never closed, or not within the limit of {MAX_QUOTED_LINES} lines")),
+            );
         }
     }
 

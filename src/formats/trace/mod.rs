@@ -70,10 +70,13 @@ enum Stop {
 
 /// The value at the start of the text, and what follows it.
 fn value<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(T, &'a str), Stop> {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter();
+    // serde_json takes a number that is cut off at `1.` or `1e-` for a wrong one.
+    let whole = text.strip_suffix(['+', '-']).unwrap_or(text);
+    let whole = whole.strip_suffix(['.', 'e', 'E']).unwrap_or(whole);
+    let mut values = serde_json::Deserializer::from_str(whole).into_iter();
     match values.next() {
         // A number at the very end may go on.
-        Some(Ok(value)) if values.byte_offset() < text.len() => Ok((value, &text[values.byte_offset()..])),
+        Some(Ok(value)) if values.byte_offset() < whole.len() => Ok((value, &text[values.byte_offset()..])),
         Some(Err(error)) if !error.is_eof() => Err(Stop::Invalid),
         _ => Err(Stop::NeedsMore),
     }
@@ -166,7 +169,8 @@ impl Trace {
                 (Place::Events, rest)
             }
             _ => {
-                let mut starts = memchr::memchr_iter(b'{', text.as_bytes()).map(|at| &text[at..]);
+                let braces = memchr::memchr_iter(b'{', text.as_bytes());
+                let mut starts = braces.filter(|&at| text[..at].trim_ascii_end().ends_with(',')).map(|at| &text[at..]);
                 let is_event = |text: &&str| {
                     ["\"ph\"", "\"name\""].iter().any(|key| text[1..].trim_ascii_start().starts_with(key))
                 };

@@ -69,8 +69,10 @@ impl Parser for JsonLines {
 
 impl JsonLines {
     fn object(&mut self, text: &str, out: &mut Output) -> Result<(), Rejection> {
-        let object = parse(text)
-            .map_err(|error| Reason::BadValue.because(format!("it is not JSON at column {}", error.column())))?;
+        let object = parse(text).map_err(|error| {
+            Reason::BadValue
+                .because(format!("it is not JSON at column {}, or nests past the limit of 127 levels", error.column()))
+        })?;
         for (format, rows, memo) in &mut self.tables {
             let Read::User(table) = format.read else { continue };
             let values: Vec<_> = table.bindings.iter().map(|binding| find(&object, binding.column)).collect();

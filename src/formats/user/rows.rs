@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Shape, UserTable};
+use super::{Binding, Shape, UserTable};
 use crate::formats::Output;
 use crate::formats::faults::Rejection;
 use crate::formats::progress::ProgressLines;
@@ -146,6 +146,14 @@ impl Rows {
             has_ended: target.is_none(),
             ..Progress::default()
         };
+        // An evaluation's line names the step too, and says nothing else of what is mapped.
+        let says_more = |(column, binding): (_, &Binding)| {
+            binding.unit.is_some() && !["iteration", "target"].contains(&binding.target) && row.row.has_column(column)
+        };
+        let maps_more = ["step", "loss", "tokens_per_second", "flops", "mfu"].iter().any(|it| row.column(it).is_some());
+        if maps_more && !self.table.bindings.iter().enumerate().any(says_more) {
+            return Ok(());
+        }
         let stamp = row.column("time").map_or(Ok(None), |column| row.row.civil_time(column))?;
         self.progress.entry(progress.rank).or_default().add(progress, stamp, None);
         Ok(())

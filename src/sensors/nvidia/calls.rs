@@ -1,5 +1,6 @@
 //! NVML calls that a GPU may not support, each backing off on its own.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use foldhash::HashMap;
@@ -8,19 +9,23 @@ use nvml_wrapper::enums::device::SampleValue;
 use nvml_wrapper::error::{NvmlError, nvml_sym, nvml_try};
 use nvml_wrapper::struct_wrappers::device::FieldValueSample;
 use nvml_wrapper_sys::bindings::nvmlFieldValue_t;
+use tracing::warn;
 
+use crate::sensors::measure::DeviceId;
 use crate::sensors::retry::Retry;
 
 pub struct Calls {
     pub now: Instant,
-    retries: HashMap<&'static str, Retry>,
+    gpu: Arc<DeviceId>,
+    /// With whether the call's last attempt succeeded.
+    retries: HashMap<&'static str, (Retry, bool)>,
     /// An error that concerns the whole GPU. No call is made after it.
     pub fatal: Option<NvmlError>,
 }
 
 impl Calls {
-    pub fn new() -> Self {
-        Self { now: Instant::now(), retries: HashMap::default(), fatal: None }
+    pub fn new(gpu: Arc<DeviceId>) -> Self {
+        Self { now: Instant::now(), gpu, retries: HashMap::default(), fatal: None }
     }
 
     pub fn make<T>(&mut self, name: &'static str, call: impl FnOnce() -> Result<T, NvmlError>) -> Option<T> {
@@ -28,11 +33,15 @@ impl Calls {
         if self.fatal.is_some() {
             return None;
         }
-        match self.retries.entry(name).or_default().attempt(self.now, call)? {
+        let (retry, works) = self.retries.entry(name).or_default();
+        let result = retry.attempt(self.now, call)?;
+        let worked = std::mem::replace(works, result.is_ok());
+        match result {
             Ok(value) => return Some(value),
             Err(error @ (GpuLost | ResetRequired | Uninitialized | DriverNotLoaded | LibRmVersionMismatch)) => {
                 self.fatal = Some(error);
             }
+            Err(error) if worked => warn!("{}: the call for {name} has stopped answering: {error}", self.gpu),
             Err(_) => {}
         }
         None

@@ -11,6 +11,7 @@ use nvml_wrapper::sys_exports::field_id::{
     NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX, NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, NVML_FI_DEV_POWER_INSTANT,
 };
 use nvml_wrapper::{Device, EventSet, Nvml};
+use tracing::warn;
 
 use super::SENSOR;
 use super::activity::Activity;
@@ -62,7 +63,7 @@ impl Gpu {
         let events = events.and_then(|set| device.register_events(EventTypes::CRITICAL_XID_ERROR, set).ok());
         let xids = self.xids.entry(uuid).or_default();
 
-        let (mut calls, mut activity, mut slow) = (Calls::new(), Activity::default(), Slow::every(1));
+        let (mut calls, mut activity, mut slow) = (Calls::new(id.clone()), Activity::default(), Slow::every(1));
         let mut has_gpm = false;
         loop {
             calls.now = sampler.wait()?;
@@ -78,16 +79,13 @@ impl Gpu {
                 measures.add(&info);
                 read_slow(&device, &mut calls, has_gpm, measures);
                 if let Some(events) = &events {
-                    read_xids(events, xids, measures);
+                    read_xids(&id, events, xids, measures);
                 }
             }));
-            if let Some(error) = calls.fatal {
-                // The Xid that explains the loss is kept for when the GPU is back.
-                events.inspect(|events| read_xids(events, xids, &mut measures));
-                return Err(error.into());
-            }
-            if is_silent {
-                return Err(Failure::Broken("every NVML call fails".into()));
+            if is_silent || calls.fatal.is_some() {
+                // The Xid that explains the loss is logged, and counted for when the GPU is back.
+                events.inspect(|events| read_xids(&id, events, xids, &mut measures));
+                return Err(calls.fatal.map_or(Failure::Broken("every NVML call fails".into()), Failure::from));
             }
             sampler.post(&[(id.clone(), measures)]);
         }
@@ -97,10 +95,11 @@ impl Gpu {
 fn read_fast(device: &Device<'_>, calls: &mut Calls, has_energy_counter: &mut bool, measures: &mut Measures) {
     // The plain call is a one-second mean on Ampere and newer, but instant on GPUs too old for the field.
     let instant = calls.make("instant power", || field(device, NVML_FI_DEV_POWER_INSTANT, GPU_SCOPE));
-    let milliwatts = instant.or_else(|| calls.make("power", || device.power_usage().map(u64::from)));
+    let milliwatts =
+        instant.or_else(|| calls.make("power", || device.power_usage()).filter(|&raw| raw != u32::MAX).map(u64::from));
     let watts = milliwatts.map(|milliwatts| milliwatts as f64 / 1e3);
     measures.level(Quantity::GpuPower, watts);
-    let millijoules = calls.make("energy", || device.total_energy_consumption());
+    let millijoules = calls.make("energy", || device.total_energy_consumption()).filter(|&raw| raw != u64::MAX);
     *has_energy_counter |= millijoules.is_some();
     measures.count(Quantity::GpuEnergy, Aspect::Only, millijoules, 1e-3);
     measures.level(Quantity::GpuEnergy, watts.filter(|_| !*has_energy_counter));
@@ -131,7 +130,8 @@ fn read_slow(device: &Device<'_>, calls: &mut Calls, has_gpm: bool, measures: &m
         measures.put(Quantity::GpuClock, Aspect::Word("clock", name), level(megahertz, 1e6));
     }
     for (error, kind) in [(MemoryError::Corrected, "corrected"), (MemoryError::Uncorrected, "uncorrected")] {
-        let count = calls.make(kind, || device.total_ecc_errors(error, EccCounter::Volatile));
+        let count =
+            calls.make(kind, || device.total_ecc_errors(error, EccCounter::Volatile)).filter(|&raw| raw != u64::MAX);
         measures.count(Quantity::GpuEccErrors, Aspect::Word("kind", kind), count, 1.0);
     }
     let links =
@@ -142,13 +142,19 @@ fn read_slow(device: &Device<'_>, calls: &mut Calls, has_gpm: bool, measures: &m
     }
 }
 
-fn read_xids(events: &EventSet<'_>, xids: &mut BTreeMap<u64, u64>, measures: &mut Measures) {
+fn read_xids(gpu: &DeviceId, events: &EventSet<'_>, xids: &mut BTreeMap<u64, u64>, measures: &mut Measures) {
     for event in std::iter::from_fn(|| events.wait(0).ok()).take(MAX_EVENTS_PER_READ) {
-        match event.event_data {
-            Some(XidError::Value(code)) => *xids.entry(code).or_default() += 1,
+        let code = match event.event_data {
+            Some(XidError::Value(code)) => code,
             // NVML's own number for an Xid that it does not know.
-            Some(XidError::Unknown) => *xids.entry(999).or_default() += 1,
-            None => {}
+            Some(XidError::Unknown) => 999,
+            None => continue,
+        };
+        let count = xids.entry(code).or_default();
+        *count += 1;
+        // A faulty kernel can raise one Xid without end.
+        if count.is_power_of_two() {
+            warn!("{gpu}: Xid {code}, number {count} of that code");
         }
     }
     measures.count(Quantity::GpuXidEvents, Aspect::Only, Some(xids.values().sum()), 1.0);

@@ -89,6 +89,7 @@ impl FolderNode {
             device: None,
             last_look: None,
             reported: None,
+            replaces: None,
             kind: Kind::Folder(Box::new(folder)),
         }
     }
@@ -120,7 +121,7 @@ impl FolderNode {
             Found::Skipped(_) => (self.place.real.join(name).into(), None, Kind::Skipped),
         };
         let origin = Arc::new(self.place.root.origin(self.rank, &self.top, &relative, &real));
-        Node { parent: Some(parent), real, origin, device, last_look: None, reported: None, kind }
+        Node { parent: Some(parent), real, origin, device, last_look: None, reported: None, replaces: None, kind }
     }
 }
 
@@ -197,13 +198,18 @@ impl Tracker {
             let known = unlisted.remove(&name).or_else(|| folder.children.remove(&name));
             let hint = folder.hinted.get(&name).or(checked.get(&name)).copied();
             let kept = known.filter(|&child| found.as_ref().is_some_and(|found| self.refresh(child, found, now)));
+            let mut replaces = None;
             if let (Some(child), None) = (known, kept) {
+                let is_elsewhere =
+                    |old: &&mut Node| matches!(&found, Some(Found::File { real, .. }) if **real != *old.real);
+                let old = self.nodes.get_mut(&child).filter(is_elsewhere);
+                replaces = old.and_then(|old| Some(old.reported.take()?.origin));
                 self.remove(child);
             }
             let Some(found) = found else { continue };
             let child = kept.unwrap_or_else(|| {
                 let node = folder_of(&mut self.nodes, id).child(id, &name, &found);
-                self.add(node, is_first_scan, now)
+                self.add(Node { replaces, ..node }, is_first_scan, now)
             });
             match (found, hint) {
                 (Found::Skipped(problem), _) => self.set_problem(child, Some(problem)),
@@ -289,14 +295,19 @@ impl Tracker {
         let node = &self.nodes[&id];
         let Some(parent) = node.parent else { return };
         let own_name = node.real.file_name().unwrap_or_default().to_owned();
+        let (real, is_file) = (node.real.clone(), matches!(node.kind, Kind::File(_)));
         let folder = folder_of(&mut self.nodes, parent);
         let name = match folder.children.get(&own_name) {
             Some(&child) if child == id => Some(own_name),
             _ => folder.children.iter().find(|(_, child)| **child == id).map(|(link, _)| link.clone()),
         };
         if let Some(name) = name {
+            folder.hinted.entry(name.clone()).or_insert(Hint::Changed);
+            // A link may have been pointed elsewhere, which the folder's look will show.
+            if is_file && !folder.is_single_file && folder.place.real.join(&name) != *real {
+                return self.hurry(parent, now);
+            }
             folder.children.remove(&name);
-            folder.hinted.entry(name).or_insert(Hint::Changed);
         }
         self.remove(id);
         self.poll_in(parent, self.settings.scan_interval / 4, now);

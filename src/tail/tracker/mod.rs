@@ -56,6 +56,8 @@ struct Node {
     last_look: Option<Instant>,
     /// What the rest of the program was last told.
     reported: Option<Report>,
+    /// What its link led to before. That goes only once this is read, so that its series have no gap.
+    replaces: Option<Arc<Origin>>,
     kind: Kind,
 }
 
@@ -176,8 +178,8 @@ impl Tracker {
         self.unwatch(id);
         self.queue.cancel(id);
         self.mark_read(id);
-        if let Some(Node { reported: Some(report), .. }) = self.nodes.remove(&id) {
-            self.events.push(Event::Gone(report.origin));
+        if let Some(Node { reported, replaces, .. }) = self.nodes.remove(&id) {
+            self.events.extend(reported.map(|report| report.origin).into_iter().chain(replaces).map(Event::Gone));
         }
     }
 
@@ -223,5 +225,6 @@ impl Tracker {
             node.reported = Some(report.clone());
             self.events.push(Event::Report(report));
         }
+        self.events.extend(node.replaces.take().map(Event::Gone));
     }
 }

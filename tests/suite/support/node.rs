@@ -9,6 +9,12 @@ static FAKE_NVML: LazyLock<PathBuf> = LazyLock::new(|| {
     cargo
         .args(["build", "--offline", "--example=fake_nvml", "--message-format=json"])
         .current_dir(env!("CARGO_MANIFEST_DIR"));
+    // ring's build script would run again, and all after it, if it saw those of this package.
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG") || name.starts_with("CARGO_MANIFEST"))
+    {
+        cargo.env_remove(name);
+    }
     let messages = String::from_utf8(cargo.output().unwrap().stdout).unwrap();
     messages.split('"').find(|text| text.ends_with("/libfake_nvml.so")).expect("the fake NVML builds").into()
 });

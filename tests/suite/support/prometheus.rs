@@ -15,9 +15,13 @@ pub struct Prometheus {
 impl Prometheus {
     /// Returns once it has scraped the target.
     pub fn scraping(target: &str) -> Self {
-        let home = Tree::new();
+        Self::with_rules(target, "groups: []")
+    }
+
+    pub fn with_rules(target: &str, rules: &str) -> Self {
+        let home = Tree::with(&[("rules.yml", rules)]);
         let config = format!(
-            "global: {{scrape_interval: 2s, scrape_timeout: 2s}}\n\
+            "global: {{scrape_interval: 2s, scrape_timeout: 2s, evaluation_interval: 1s}}\nrule_files: [rules.yml]\n\
              scrape_configs: [{{job_name: rankwatch, static_configs: [{{targets: ['{target}']}}]}}]\n"
         );
         home.write("prometheus.yml", config);
