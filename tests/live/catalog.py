@@ -4,10 +4,9 @@ import contextlib
 import itertools
 import json
 import re
+import shutil
 import socket
 import struct
-import subprocess
-import sys
 import threading
 
 from support import PROJECT, wait_for
@@ -34,8 +33,25 @@ CONFIG = {
 
 PEAK = "optimization_config,rank_id,peak_memory_mb\ndp1,0,{}\n"
 
-# What examples/simulate.py does not write.
+PROGRESS = (
+    " iteration {}/ 1000 | elapsed time per iteration (ms): 2000.0 | throughput per GPU (TFLOP/s/GPU): 410.0 |"
+    " tokens per gpu per second (tgs): 8192.0 | mfu: 41.50% | lm loss: 2.500000E+00 |\n"
+)
+NCCL_TEST = """# nThread 1 nGpus 1 minBytes 1024 maxBytes 1024 step: 2(factor) warmup iters: 5 iters: 20
+#  Rank  0 Group  0 Pid 1000 on {0} device 0 [0000:10:00] Toy GPU
+#  Rank  1 Group  0 Pid 1001 on {0} device 1 [0000:11:00] Toy GPU
+#                              out-of-place              in-place
+# size count  type redop root  time algbw busbw #wrong   time algbw busbw #wrong
+#  (B) (elements)              (us) (GB/s) (GB/s)        (us) (GB/s) (GB/s)
+  1024   256 float   sum   -1 10.24  0.10  0.10      0  10.24  0.10  0.10      0
+# Out of bounds values : 0 OK
+# Avg bus bandwidth    : 0.1
+"""
+
+# What examples/results lacks.
 RESULTS = {
+    "job/train.log": "".join(PROGRESS.format(iteration) for iteration in range(1, 201)),
+    **{f"node-check/gpu0{number}.log": NCCL_TEST.format(f"gpu0{number}") for number in range(4)},
     "own/storage.csv": 'filesystem,read_mb_s,opened\nscratch,1800,7\n"größe ""a""\\b 日本",0.1,-1e-300\nbad,x,y\n',
     "own/stages.csv": "worker,pipe,took\n0,1,2.5\n",
     "own/headless.csv": "2026/01/31 14:05:00.000, 0, 50 %, 300.00 W\n",
@@ -83,8 +99,7 @@ def chrony(case):
 def serve_everything(case, env):
     """Returns once every metric shows. One of them needs a receiver that takes the pushes."""
     results = case.folder / "results"
-    simulate = [sys.executable, PROJECT / "examples/simulate.py", results, "--once", "--ranks=16", "--nodes=4"]
-    subprocess.run(simulate, check=True, capture_output=True)
+    shutil.copytree(PROJECT / "examples/results", results, copy_function=shutil.copy)
     for folder, files in (("results", RESULTS), ("node", NODE)):
         for name, text in files.items():
             case.write(f"{folder}/{name}", text)
