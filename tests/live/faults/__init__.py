@@ -1,0 +1,1 @@
+"""The seeded fault run that docs/faults.md describes."""
