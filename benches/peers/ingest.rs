@@ -17,7 +17,7 @@ pub fn run(folder: &Path) {
     println!("| Rows | Distinct ranks | rankwatch rows/CPU-s | mtail rows/CPU-s | Ratio |\n|--:|--:|--:|--:|--:|");
     for (rows, layouts, ranks) in [(1_000_000, 2, 16), (1_000_000, 16, 1024), (102_400, 100, 1024)] {
         let path = folder.join("trace.csv");
-        data::write_old(&path, &data::trace(&mut fastrand::Rng::with_seed(1), rows, layouts, ranks));
+        data::write_old(&path, &data::steps(rows, layouts, ranks));
         let rate = |command: &mut Command, repeats| {
             median((0..repeats).map(|_| {
                 let finished = run_to_end(command);

@@ -6,16 +6,16 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::process::Server;
-use crate::{data, ingest, quantile};
+use crate::{data, ingest, made_up, quantile};
 
 pub fn run(folder: &Path) {
     let path = folder.join("trace.csv");
     println!("| | Rows already in the file | Median | p99 |\n|---|--:|--:|--:|");
     for rows in [32, 1_000_000] {
-        data::write_old(&path, &data::trace(&mut fastrand::Rng::with_seed(3), rows, 2, 16));
+        data::write_old(&path, &data::steps(rows, 2, 16));
         measure("rankwatch", rows, &Server::rankwatch(&[folder]), &path, 500);
     }
-    data::write_old(&path, data::TRACE_HEADER);
+    data::write_old(&path, made_up::STEP_HEADER);
     let mtail = Server::start("/", |port| {
         let mut command = ingest::mtail(&path);
         command.args(["--address=127.0.0.1", &format!("--port={port}")]);

@@ -2,14 +2,19 @@
 //!
 //! `cargo bench` runs every section; `cargo bench -- ingest scrape` only those named.
 
+mod cases;
 mod data;
 mod formats;
 mod idle;
 mod ingest;
+mod interfaces;
 mod latency;
+#[path = "../../examples/simulate/made_up.rs"]
+mod made_up;
 mod process;
 mod scrape;
 mod sensors;
+mod traces;
 
 use std::path::Path;
 
@@ -21,6 +26,8 @@ const SECTIONS: &[(&str, Section)] = &[
     ("latency", latency::run),
     ("sensors", sensors::run),
     ("formats", formats::run),
+    ("traces", traces::run),
+    ("interfaces", interfaces::run),
     ("idle", idle::run),
 ];
 

@@ -11,20 +11,28 @@ pub fn rankwatch() -> Command {
 }
 
 fn spawn(command: &mut Command) -> Child {
-    let hint = "the benchmark needs Debian's mtail and prometheus-node-exporter";
+    let hint = "scripts/bench fetches the programs that the benchmark needs";
     command.stderr(Stdio::null()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}; {hint}"))
 }
 
 pub struct Finished {
     pub output: String,
+    pub seconds: f64,
     pub cpu_seconds: f64,
 }
 
 pub fn run_to_end(command: &mut Command) -> Finished {
-    let before = children_cpu_seconds();
+    let (before, started) = (children_cpu_seconds(), Instant::now());
     let output = spawn(command.stdout(Stdio::piped())).wait_with_output().unwrap();
-    assert!(output.status.success(), "{command:?} failed");
-    Finished { output: String::from_utf8(output.stdout).unwrap(), cpu_seconds: children_cpu_seconds() - before }
+    let seconds = started.elapsed().as_secs_f64();
+    // The status of `check` is its verdict.
+    let is_check = command.get_args().next().is_some_and(|first| first == "check");
+    assert!(output.status.success() || is_check && !output.stdout.is_empty(), "{command:?} failed");
+    Finished {
+        output: String::from_utf8(output.stdout).unwrap(),
+        seconds,
+        cpu_seconds: children_cpu_seconds() - before,
+    }
 }
 
 fn children_cpu_seconds() -> f64 {
@@ -45,10 +53,10 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn rankwatch(paths: &[&Path]) -> Self {
+    pub fn rankwatch(args: &[&Path]) -> Self {
         Self::start("/-/ready", |port| {
             let mut command = rankwatch();
-            command.args(["serve", "--no-sensors"]).args(paths).arg(format!("--listen=127.0.0.1:{port}"));
+            command.args(["serve", "--no-sensors"]).args(args).arg(format!("--listen=127.0.0.1:{port}"));
             command
         })
     }
@@ -77,13 +85,17 @@ impl Server {
         server
     }
 
-    /// The body as sent, and the seconds until its last byte.
     pub fn scrape(&self, encoding: &str) -> (Vec<u8>, f64) {
+        self.get("/metrics", ("accept-encoding", encoding))
+    }
+
+    /// The body as sent, and the seconds until its last byte.
+    pub fn get(&self, path: &str, (header, value): (&str, &str)) -> (Vec<u8>, f64) {
         // Touched beforehand, so that the client's page faults are not timed.
-        let mut body = vec![1; if encoding == "gzip" { 32 << 20 } else { 0 }];
+        let mut body = vec![1; if value == "gzip" { 32 << 20 } else { 0 }];
         body.clear();
         let started = Instant::now();
-        let reply = self.agent.get(format!("{}/metrics", self.url)).header("accept-encoding", encoding).call().unwrap();
+        let reply = self.agent.get(format!("{}{path}", self.url)).header(header, value).call().unwrap();
         reply.into_body().into_reader().read_to_end(&mut body).unwrap();
         (body, started.elapsed().as_secs_f64())
     }

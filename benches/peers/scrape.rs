@@ -18,7 +18,7 @@ fn compare(folder: &Path, files: usize, rows: usize) {
     let mut rng = fastrand::Rng::with_seed(2);
     let (results, textfiles) = (folder.join("results"), folder.join("textfiles"));
     let path = |file: usize| results.join(format!("model-{file}/step_trace_time_summary.csv"));
-    (0..files).for_each(|file| data::write_old(&path(file), &data::trace(&mut rng, rows, 2, rows / 2)));
+    (0..files).for_each(|file| data::write_old(&path(file), &data::steps(rows, 2, rows / 2)));
     let series = write_textfiles(&results, &textfiles);
 
     // It parses every file on every scrape, so what changed makes no difference to it.
@@ -40,7 +40,7 @@ fn compare(folder: &Path, files: usize, rows: usize) {
     for (title, changed, repeats) in [("nothing", 0, 5), ("1% of files", files / 100, 5), ("all files", files, 3)] {
         let ours = median((0..repeats).map(|_| {
             for file in rng.choose_multiple(0..files, changed) {
-                fs::write(path(file), data::trace(&mut rng, rows, 2, rows / 2)).unwrap();
+                fs::write(path(file), data::steps(rows, 2, rows / 2)).unwrap();
             }
             // Long enough for a rewrite to go quiet.
             std::thread::sleep(Duration::from_secs(if changed == 0 { 0 } else { 4 }));

@@ -5,7 +5,6 @@ import os
 import shlex
 import socket
 import subprocess
-import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -13,8 +12,6 @@ from pathlib import Path
 
 from .hardware import Chrony, Node
 from .rules import ALERTS
-
-SIMULATOR = Path(__file__).parents[2] / "examples/simulate.py"
 
 # What the simulator leaves out: results with absent labels, an added label, and faults. All are served under {site}.
 EXTRA_FILES = {
@@ -84,7 +81,7 @@ class Cluster(ExitStack):
 
     def simulate(self, *arguments: str) -> list[str]:
         """Gives the paths of the command that the simulator prints."""
-        command = [sys.executable, str(SIMULATOR), str(self.root / "simulated"), "--once", *arguments]
+        command = [str(self.binary.parent / "examples/simulate"), str(self.root / "simulated"), "--once", *arguments]
         return shlex.split(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout)[2:]
 
     def write_extras(self) -> list[str]:

@@ -1,0 +1,15 @@
+"""Prints HolisticTraceAnalysis's seconds of compute, the seconds that it took after its imports, and its peak MB."""
+
+import resource
+import sys
+import time
+
+from hta.trace_analysis import TraceAnalysis
+
+started = time.perf_counter()
+analysis = TraceAnalysis(trace_dir=sys.argv[1])
+breakdown = analysis.get_temporal_breakdown(visualize=False)
+analysis.get_comm_comp_overlap(visualize=False)
+seconds = time.perf_counter() - started
+kibibytes = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+print([float(breakdown["compute_time(us)"].iloc[0]) / 1e6, seconds, kibibytes * 1024 / 1e6])
