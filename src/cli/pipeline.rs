@@ -15,6 +15,7 @@ pub struct Pipeline {
     /// One for each of the two, since both have entries under the same labels.
     stores: [Store; 2],
     last_scans: BTreeMap<Text, f64>,
+    last_time: f64,
     pub has_first_scan: bool,
 }
 
@@ -25,6 +26,7 @@ impl Pipeline {
             findings: Findings::new(thresholds),
             stores: Default::default(),
             last_scans: BTreeMap::new(),
+            last_time: 0.0,
             has_first_scan: false,
         }
     }
@@ -41,6 +43,10 @@ impl Pipeline {
     /// What follows from the files, the settings and the time, and from nothing else.
     pub fn snapshot(&mut self, now: Now) -> Snapshot {
         let [results, findings] = &mut self.stores;
+        // Reviews are planned only for times to come, so a clock that is set back calls for one of everything.
+        if std::mem::replace(&mut self.last_time, now.unix_seconds()) > now.unix_seconds() + 1.0 {
+            self.results.review_all();
+        }
         let updates = self.results.updates(now.unix_seconds());
         findings.apply(self.findings.updates(&self.results, &updates, now.unix_seconds()));
         results.apply(updates);

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use hyper::body::Incoming;
+use hyper::header::{CONNECTION, HeaderValue};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, StatusCode};
@@ -84,11 +85,15 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 fn open(stream: TcpStream, access: Arc<Access>, current: Arc<Current>, graceful: Watcher) -> Connection {
     let last_request = Arc::new(AtomicU64::new(0));
-    let (mark, tls) = (last_request.clone(), access.rules().tls.clone());
+    let (mark, first_rules) = (last_request.clone(), access.rules());
+    let tls = first_rules.tls.clone();
     let service = service_fn(move |request: Request<Incoming>| {
         let (rules, current, mark) = (access.rules(), current.clone(), mark.clone());
+        let is_outdated = !Arc::ptr_eq(&rules, &first_rules);
         async move {
-            let reply = answer(&request.into_parts().0, &rules, &current).await;
+            let mut reply = answer(&request.into_parts().0, &rules, &current).await;
+            // A scraper keeps its connection for good, and must show its certificate again under new rules.
+            reply.headers_mut().extend(is_outdated.then(|| (CONNECTION, HeaderValue::from_static("close"))));
             if reply.status() != StatusCode::UNAUTHORIZED {
                 mark.store(REQUESTS.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
             }

@@ -145,6 +145,10 @@ impl Results {
         Some(self.sources.get_key_value(&labels)?.0.clone())
     }
 
+    pub fn review_all(&mut self) {
+        self.changed.extend(self.sources.keys().cloned());
+    }
+
     pub fn policy(&self) -> &Policy {
         &self.policy
     }

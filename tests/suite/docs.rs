@@ -34,3 +34,11 @@ fn series_carry_only_declared_labels() {
         assert!(labels.keys().all(|label| declared.labels.contains(&&**label)), "{name} {labels:?}");
     }
 }
+
+#[test]
+fn the_man_page_and_the_completions_cover_the_flags_of_subcommands() {
+    for args in [&["man"][..], &["completions", "bash"], &["completions", "zsh"], &["completions", "fish"]] {
+        let text = Run::of(rankwatch().args(args)).text.replace('\\', "");
+        assert!(["otlp-endpoint", "memory-limit", "participants"].iter().all(|flag| text.contains(flag)), "{args:?}");
+    }
+}

@@ -113,3 +113,15 @@ fn a_newest_run_that_stays_empty_has_failed() {
     simulation.write("3/osu.out", osu([1.0; 19]));
     simulation.pass(70.0).assert_has("finding = none");
 }
+
+#[test]
+fn what_the_clock_brought_goes_when_it_is_set_back() {
+    let (mut simulation, hour) = (Simulation::new(Tree::new()), std::time::Duration::from_secs(3600));
+    simulation.write("a.out", nccl_start(&["a"], 1.0));
+    simulation.write("b.out", megatron(1, [5.0; 9]));
+    simulation.pass(5.0).assert_has("finding = none");
+    simulation.now.wall += hour;
+    simulation.pass(1.0).assert_has("finding kind=failed_run = 1\nfinding kind=stalled = 1");
+    simulation.now.wall -= hour;
+    simulation.pass(1.0).assert_has("finding = none\nrun_state state=running = 1");
+}

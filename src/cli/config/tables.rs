@@ -125,6 +125,8 @@ fn add_gauge(
     let name = format!("rankwatch_user_{}{suffix}", target.strip_suffix(suffix).unwrap_or(target));
     let complaint = if !is_name(target) {
         "is no metric name: use a letter, then letters, digits or `_`".into()
+    } else if name.contains("__") || name.ends_with('_') {
+        "would be renamed on its way through OTLP; put one `_` between words, and none at the end".into()
     } else if TAKEN_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
         "ends like a counter or a histogram; use a plural, such as `errors` for `error_count`".into()
     } else if config.gauges.iter().any(|other| other.name == name) {

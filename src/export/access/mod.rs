@@ -30,6 +30,7 @@ pub(super) struct Rules {
     /// Added to every reply.
     pub headers: HeaderMap,
     requires_certificate: bool,
+    requires_tls13: bool,
 }
 
 impl Access {
@@ -60,7 +61,10 @@ impl Access {
             // A file caught while it is being written looks like one with less protection.
             let keeps_all =
                 self.rules().protections().into_iter().zip(rules.protections()).all(|(old, new)| old <= new);
-            ensure!(keeps_all, "turning off TLS, client certificates or passwords takes a restart");
+            ensure!(
+                keeps_all,
+                "turning off TLS, client certificates or passwords, or lowering min_version, takes a restart"
+            );
             *self.0.write().unwrap_or_else(PoisonError::into_inner) = Arc::new(rules);
             *in_force = document;
             info!("reloaded {}", path.display());
@@ -85,10 +89,11 @@ impl Rules {
             users: Users::new(&document.basic_auth_users).context("basic_auth_users")?,
             headers: document.headers().context("http_server_config")?,
             requires_certificate: tls.is_some_and(server_tls::requires_certificate),
+            requires_tls13: tls.is_some_and(|tls| tls.min_version.as_deref() == Some("TLS13")),
         })
     }
 
-    fn protections(&self) -> [bool; 3] {
-        [self.tls.is_some(), self.requires_certificate, self.users.is_some()]
+    fn protections(&self) -> [bool; 4] {
+        [self.tls.is_some(), self.requires_tls13, self.requires_certificate, self.users.is_some()]
     }
 }

@@ -23,10 +23,10 @@ pub struct Users {
 
 impl Users {
     pub fn new(hashes: &BTreeMap<String, String>) -> Result<Option<Self>> {
-        for (user, hash) in hashes {
-            let is_hash = hash.parse::<bcrypt::HashParts>().is_ok();
-            ensure!(is_hash, "the password of {user} is not a bcrypt hash; make one with `htpasswd -nBC 10 {user}`");
-        }
+        // Complaints name no user, since a name and a hash may have been swapped.
+        let is_hash =
+            |hash: &String| hash.parse::<bcrypt::HashParts>().is_ok_and(|it| (4..=31).contains(&it.get_cost()));
+        ensure!(hashes.values().all(is_hash), "a password is not a bcrypt hash; make one with `htpasswd -nBC 10 NAME`");
         Ok((!hashes.is_empty()).then(|| Self { hashes: hashes.clone(), accepted: Mutex::default() }))
     }
 

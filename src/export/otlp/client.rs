@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::header::{HeaderValue, USER_AGENT};
 use hyper::{HeaderMap, Request, StatusCode, Uri};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
@@ -39,19 +39,27 @@ pub enum Answer {
     },
 }
 
-impl Answer {
-    pub fn taken(response: &[u8]) -> Self {
-        let partly = ExportMetricsServiceResponse::decode(response).unwrap_or_default().partial_success;
-        let partly = partly.unwrap_or_default();
-        Self::Taken { rejected: partly.rejected_data_points.try_into().unwrap_or(0), message: partly.error_message }
-    }
-}
-
-pub struct Reply {
+pub struct Reply<'a> {
     pub status: StatusCode,
     /// With the trailers.
     pub headers: HeaderMap,
     pub body: Bytes,
+    secrets: &'a [String],
+}
+
+impl Reply<'_> {
+    /// The receiver's words, fit for the log.
+    pub fn quote(&self, words: &str) -> String {
+        let hidden = self.secrets.iter().fold(words.to_owned(), |text, secret| text.replace(secret, "*"));
+        hidden.trim().replace(char::is_control, " ").chars().take(MAX_MESSAGE_CHARS).collect()
+    }
+
+    pub fn taken(&self, response: &[u8]) -> Answer {
+        let partly = ExportMetricsServiceResponse::decode(response).unwrap_or_default().partial_success;
+        let partly = partly.unwrap_or_default();
+        let rejected = partly.rejected_data_points.try_into().unwrap_or(0);
+        Answer::Taken { rejected, message: self.quote(&partly.error_message) }
+    }
 }
 
 pub struct Client {
@@ -115,25 +123,25 @@ impl Client {
 
     pub async fn send(&self, body: Bytes) -> Answer {
         let in_time = tokio::time::timeout(self.timeout, self.exchange(body)).await;
-        let mut answer = match in_time.unwrap_or_else(|_| Err(anyhow!("no answer within {:?}", self.timeout))) {
+        match in_time.unwrap_or_else(|_| Err(anyhow!("no answer within {:?}", self.timeout))) {
             Ok(reply) if self.protocol == Protocol::Grpc => grpc::understand(&reply),
             Ok(reply) => http::understand(&reply),
+            Err(error) if error.is::<LengthLimitError>() => {
+                Answer::Refused(format!("its answer is over the limit of {} MiB", MAX_REPLY_BYTES >> 20))
+            }
             Err(error) => Answer::TryAgain { cause: format!("{error:#}"), after: None },
-        };
-        let (Answer::Taken { message: text, .. } | Answer::Refused(text) | Answer::TryAgain { cause: text, .. }) =
-            &mut answer;
-        let hidden = self.secrets.iter().fold(std::mem::take(text), |text, secret| text.replace(secret, "*"));
-        *text = hidden.trim().replace(char::is_control, " ").chars().take(MAX_MESSAGE_CHARS).collect();
-        answer
+        }
     }
 
-    async fn exchange(&self, body: Bytes) -> Result<Reply> {
+    async fn exchange(&self, body: Bytes) -> Result<Reply<'_>> {
         let mut request = Request::post(&self.url).body(Full::new(body))?;
         *request.headers_mut() = self.headers.clone();
         let (mut head, body) = self.connections.request(request).await?.into_parts();
-        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| anyhow!(error))?;
+        let body = Limited::new(body, MAX_REPLY_BYTES).collect().await.map_err(|error| {
+            error.downcast::<LengthLimitError>().map_or_else(anyhow::Error::from_boxed, |it| (*it).into())
+        })?;
         head.headers.extend(body.trailers().cloned().unwrap_or_default());
-        Ok(Reply { status: head.status, headers: head.headers, body: body.to_bytes() })
+        Ok(Reply { status: head.status, headers: head.headers, body: body.to_bytes(), secrets: &self.secrets })
     }
 }
 
@@ -152,5 +160,8 @@ fn tls_config(settings: &Settings) -> Result<ClientConfig> {
     let builder = builder.with_root_certificates(roots);
     let Some((certificate, key)) = &settings.identity else { return Ok(builder.with_no_client_auth()) };
     let chain = tls::certificates(certificate).context("OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE")?;
-    Ok(builder.with_client_auth_cert(chain, tls::private_key(key).context("OTEL_EXPORTER_OTLP_CLIENT_KEY")?)?)
+    let key = tls::private_key(key).context("OTEL_EXPORTER_OTLP_CLIENT_KEY")?;
+    builder
+        .with_client_auth_cert(chain, key)
+        .context("OTEL_EXPORTER_OTLP_CLIENT_KEY does not fit OTEL_EXPORTER_OTLP_CLIENT_CERTIFICATE")
 }

@@ -1,5 +1,6 @@
 //! Gets requests to the receiver, a few at a time and with retries, and counts what became of them.
 
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU64};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -49,8 +50,8 @@ impl Tally {
 pub struct Delivery {
     courier: Arc<Courier>,
     runtime: Handle,
-    /// Whether the log's last word is a complaint. A long outage takes two lines.
-    has_complained: std::cell::Cell<bool>,
+    /// What the log last told of. A long outage takes two lines.
+    last_trouble: Cell<Option<Trouble>>,
 }
 
 struct Courier {
@@ -66,14 +67,28 @@ struct Courier {
 struct Fate {
     /// Whether the receiver stored any of it.
     arrived: bool,
-    is_unreachable: bool,
-    complaint: Option<String>,
+    trouble: Option<(Trouble, String)>,
+}
+
+/// From the least to the most grave.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Trouble {
+    Warned,
+    Rejected,
+    Refused,
+    Unreachable,
+}
+
+impl Fate {
+    fn lost(trouble: Trouble, complaint: String) -> Self {
+        Self { arrived: false, trouble: Some((trouble, complaint)) }
+    }
 }
 
 impl Delivery {
     pub fn new(client: Client, retry_for: Duration, tally: Arc<Tally>, runtime: Handle) -> Self {
         let courier = Arc::new(Courier { client, retry_for, tally, not_before: Mutex::new(Instant::now()) });
-        Self { courier, runtime, has_complained: false.into() }
+        Self { courier, runtime, last_trouble: Cell::new(None) }
     }
 
     pub fn round(&self) -> Round<'_> {
@@ -96,7 +111,7 @@ pub struct Round<'a> {
 impl Round<'_> {
     /// Once a request has run out of retries, the next push's fresher values are worth more than these.
     pub fn has_given_up(&self) -> bool {
-        self.fate.is_unreachable
+        matches!(self.fate.trouble, Some((Trouble::Unreachable, _)))
     }
 
     pub fn drop_point(&mut self) {
@@ -119,15 +134,14 @@ impl Round<'_> {
         self.await_fewer_than(1);
         let tally = &self.delivery.courier.tally;
         tally.dropped.fetch_add(self.dropped, Relaxed);
-        match (self.delivery.has_complained.replace(self.fate.complaint.is_some()), self.fate.complaint) {
-            (false, Some(complaint)) => warn!("OTLP: {complaint}"),
-            (true, Some(_)) => {}
-            (had_complained, None) => {
-                tally.last_success.store(jiff::Timestamp::now().as_second(), Relaxed);
-                if had_complained {
-                    info!("OTLP: the receiver takes everything again");
-                }
-            }
+        let trouble = self.fate.trouble.as_ref().map(|(trouble, _)| *trouble);
+        if trouble <= Some(Trouble::Warned) {
+            tally.last_success.store(jiff::Timestamp::now().as_second(), Relaxed);
+        }
+        match self.fate.trouble {
+            _ if self.delivery.last_trouble.replace(trouble) == trouble => {}
+            Some((_, complaint)) => warn!("OTLP: {complaint}"),
+            None => info!("OTLP: the receiver takes everything again"),
         }
         self.fate.arrived
     }
@@ -135,10 +149,10 @@ impl Round<'_> {
     fn await_fewer_than(&mut self, count: usize) {
         while self.in_flight.len() >= count {
             let ended = self.delivery.runtime.block_on(self.in_flight.join_next());
-            let Some(Ok(fate)) = ended else { continue };
+            let broke_off = || Fate::lost(Trouble::Unreachable, "a request broke off".into());
+            let fate = ended.and_then(Result::ok).unwrap_or_else(broke_off);
             self.fate.arrived |= fate.arrived;
-            self.fate.is_unreachable |= fate.is_unreachable;
-            self.fate.complaint = self.fate.complaint.take().or(fate.complaint);
+            self.fate.trouble = self.fate.trouble.take().max(fate.trouble);
         }
     }
 }
@@ -159,17 +173,17 @@ impl Courier {
                     let rejected = rejected.min(points);
                     tally.sent.fetch_add(points - rejected, Relaxed);
                     tally.rejected.fetch_add(rejected, Relaxed);
-                    let complaint =
-                        (rejected > 0).then(|| format!("the receiver rejected {rejected} points: {message}"));
-                    return Fate { arrived: true, is_unreachable: false, complaint };
+                    let trouble = match rejected {
+                        0 if message.is_empty() => None,
+                        0 => Some((Trouble::Warned, format!("the receiver warns: {message}"))),
+                        _ => Some((Trouble::Rejected, format!("the receiver rejected {rejected} points: {message}"))),
+                    };
+                    return Fate { arrived: true, trouble };
                 }
                 Answer::Refused(cause) => {
                     tally.failed_requests.fetch_add(1, Relaxed);
                     tally.rejected.fetch_add(points, Relaxed);
-                    return Fate {
-                        complaint: Some(format!("the receiver refused a request: {cause}")),
-                        ..Fate::default()
-                    };
+                    return Fate::lost(Trouble::Refused, format!("the receiver refused a request: {cause}"));
                 }
                 Answer::TryAgain { cause: latest, after } => {
                     tally.failed_requests.fetch_add(1, Relaxed);
@@ -183,6 +197,6 @@ impl Courier {
             backoff = (backoff * 2).min(MAX_BACKOFF);
         }
         tally.dropped.fetch_add(points, Relaxed);
-        Fate { arrived: false, is_unreachable: true, complaint: Some(format!("cannot deliver: {cause}")) }
+        Fate::lost(Trouble::Unreachable, format!("cannot deliver: {cause}"))
     }
 }

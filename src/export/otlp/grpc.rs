@@ -2,6 +2,8 @@
 
 use std::io::Read;
 
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use hyper::HeaderMap;
 use hyper::header::{HeaderName, HeaderValue};
 use tonic::{Code, Status};
@@ -11,6 +13,8 @@ use super::client::{Answer, MAX_REPLY_BYTES, Reply};
 use super::http;
 
 pub const METHOD: &str = "/opentelemetry.proto.collector.metrics.v1.MetricsService/Export";
+
+const DETAILS: &str = "grpc-status-details-bin";
 
 /// A flag for compression, and the length.
 const PREFIX_BYTES: usize = 5;
@@ -25,8 +29,16 @@ pub fn frame(payload: &[u8], is_compressed: bool) -> Vec<u8> {
     [&[is_compressed.into()][..], &(payload.len() as u32).to_be_bytes(), payload].concat()
 }
 
-pub fn understand(reply: &Reply) -> Answer {
-    let Some(status) = Status::from_header_map(&reply.headers) else {
+pub fn understand(reply: &Reply<'_>) -> Answer {
+    let mut headers = reply.headers.clone();
+    // tonic panics on details that are not base64.
+    if headers
+        .get(DETAILS)
+        .is_some_and(|details| [BASE64_STANDARD, BASE64_STANDARD_NO_PAD].iter().all(|it| it.decode(details).is_err()))
+    {
+        headers.remove(DETAILS);
+    }
+    let Some(status) = Status::from_header_map(&headers) else {
         // A proxy on the way answered.
         let is_claimed_success = reply.status.is_success();
         return if is_claimed_success {
@@ -35,10 +47,10 @@ pub fn understand(reply: &Reply) -> Answer {
             http::understand(reply)
         };
     };
-    let cause = format!("gRPC {:?} {}", status.code(), status.message());
+    let cause = format!("gRPC {:?} {}", status.code(), reply.quote(status.message()));
     let after = status.get_details_retry_info().map(|info| info.retry_delay.unwrap_or_default());
     match status.code() {
-        Code::Ok => Answer::taken(&unframe(&reply.body)),
+        Code::Ok => reply.taken(&unframe(&reply.body)),
         Code::Cancelled
         | Code::DeadlineExceeded
         | Code::Aborted

@@ -13,17 +13,17 @@ pub fn headers(gzip: bool) -> HeaderMap {
     all.map(|(name, value)| (name, HeaderValue::from_static(value))).collect()
 }
 
-pub fn understand(reply: &Reply) -> Answer {
+pub fn understand(reply: &Reply<'_>) -> Answer {
     let content_type = reply.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("");
     let cause = || {
         let status = tonic_types::Status::decode(&*reply.body).ok().filter(|_| content_type.contains("protobuf"));
         let words = status.map_or_else(|| String::from_utf8_lossy(&reply.body).into(), |status| status.message);
-        format!("HTTP {} {words}", reply.status)
+        format!("HTTP {} {}", reply.status, reply.quote(&words))
     };
     match reply.status.as_u16() {
         // A login page or a web interface says 200 to anything.
         200..300 if content_type.starts_with("text/html") => Answer::Refused("a web page answered".into()),
-        200..300 => Answer::taken(&reply.body),
+        200..300 => reply.taken(&reply.body),
         429 | 502 | 503 | 504 => Answer::TryAgain { cause: cause(), after: retry_after(&reply.headers) },
         _ => Answer::Refused(cause()),
     }

@@ -1,6 +1,6 @@
 //! Walks the series of one moment, and those that have ended since another.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -41,9 +41,7 @@ impl Series<'_> {
     fn identity(&self, hashing: &RandomState) -> u64 {
         let mut labels = 0_u64;
         self.labels(|name, value| labels = labels.wrapping_add(hashing.hash_one((name, value))));
-        let mut hasher = hashing.build_hasher();
-        (self.metric.position(), labels).hash(&mut hasher);
-        hasher.finish()
+        hashing.hash_one((self.metric.position(), labels))
     }
 }
 

@@ -137,6 +137,10 @@ fn address(endpoint: &Variable, protocol: Option<Protocol>) -> Result<(Uri, Prot
         bail!("it must start with http:// or https://");
     };
     ensure!(!authority.as_str().contains('@'), "put the password in OTEL_EXPORTER_OTLP_HEADERS, not in the URL");
+    ensure!(
+        authority.port_u16().is_some() || authority.as_str() == authority.host(),
+        "its port is not a number up to 65535"
+    );
     let protocol = protocol.unwrap_or(if url.port_u16() == Some(GRPC_PORT) { Protocol::Grpc } else { Protocol::Http });
     let (path, query) = (url.path(), url.query().map(|query| format!("?{query}")).unwrap_or_default());
     let path = match protocol {
@@ -157,12 +161,18 @@ fn headers() -> Result<HeaderMap> {
 }
 
 fn resource(instance: String) -> Result<Vec<(String, String)>> {
-    let mut all =
+    let mut all: BTreeMap<String, String> =
         BTreeMap::from([("service.name".into(), "rankwatch".into()), ("service.instance.id".into(), instance)]);
     let given = Variable::get("OTEL_RESOURCE_ATTRIBUTES");
     all.extend(
         given.map(|it| it.pairs(|name, value| Some((name.into(), value.into())))).transpose()?.unwrap_or_default(),
     );
     all.extend(Variable::get("OTEL_SERVICE_NAME").map(|it| ("service.name".into(), it.value)));
+    // Prometheus makes these two labels of the service's attributes. VictoriaMetrics needs to be given them.
+    let job = ["service.namespace", "service.name"].iter().filter_map(|name| all.get(*name).cloned());
+    let labels = [("job", Vec::from_iter(job).join("/")), ("instance", all["service.instance.id"].clone())];
+    for (name, value) in labels {
+        all.entry(name.into()).or_insert(value);
+    }
     Ok(all.into_iter().collect())
 }
