@@ -62,10 +62,9 @@ fn rate(folder: &Path) {
     let library = Path::new(env!("CARGO_BIN_EXE_rankwatch")).with_file_name("examples/libfake_nvml.so");
     assert!(library.exists(), "build the example fake_nvml first, as scripts/bench does");
     (0..GPUS).for_each(|index| std::fs::write(folder.join(format!("gpu{index}")), "gpm=1").unwrap());
-    let mut rng = fastrand::Rng::with_seed(6);
-    let million_series = data::trace(&mut rng, 170_000, 170, 1000);
+    let million_series = data::steps(170_000, 170, 1000);
     data::write_old(&folder.join("results/many/trace.csv"), &million_series);
-    data::write_old(&folder.join("big.csv"), &data::trace(&mut rng, 2_000_000, 2, 16));
+    data::write_old(&folder.join("big.csv"), &data::steps(2_000_000, 2, 16));
     let server = serve(folder, &["results", "--nvml-lib", library.to_str().unwrap()]);
 
     println!("\n| With {GPUS} fake GPUs | Lowest rate of any device |\n|---|--:|");

@@ -13,7 +13,7 @@ pub const WINDOW_HEADER: &str = "window,node,rank,participant,sm_active,tensor_a
                                  disk_busiest_device,disk_write_mb_per_s,gpu_samples,gpu_sample_hz,clock_offset_state\n";
 
 thread_local! {
-    static RANDOM: RefCell<Rng> = RefCell::new(Rng::with_seed(1));
+    static RANDOM: RefCell<Rng> = const { RefCell::new(Rng::with_seed(1)) };
 }
 
 /// `spread` is the standard deviation, as a share of the value.
