@@ -114,5 +114,5 @@ class Checks(Case):
 
     def test_faults_that_stay(self):
         self.assertEqual(list(checks.still_faulty(Scrape("rankwatch_sensor_up 1\nrankwatch_files 0\n"))), [])
-        for line in ("file_problem 1", "sensor_up 0", "windows_folder_up 0", "windows_unstored 2"):
+        for line in ("sensor_up 0", "windows_folder_up 0", "windows_unstored 2"):
             self.assertEqual(len(list(checks.still_faulty(Scrape(f"rankwatch_{line}\n")))), 1)

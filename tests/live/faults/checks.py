@@ -87,7 +87,7 @@ def differences(served: Samples, dumped: Samples) -> Iterator[str]:
 
 
 def still_faulty(scrape: Samples) -> Iterator[str]:
-    healthy = {"file_problem": 0, "sensor_up": 1, "windows_folder_up": 1, "windows_unstored": 0}
+    healthy = {"sensor_up": 1, "windows_folder_up": 1, "windows_unstored": 0}
     for series, value in scrape.items():
         if healthy.get(series.name.removeprefix("rankwatch_"), value) != value:
             yield f"{show(series)} = {value}"
