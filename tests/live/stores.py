@@ -1,4 +1,4 @@
-"""Pushes into real stores. It takes 11 minutes and programs that Debian stable lacks, so it runs only when named:
+"""Pushes into real stores. It takes 14 minutes and programs that Debian stable lacks, so it runs only when named:
 
     PATH=FOLDER:$PATH scripts/test-live BINARY FAKE_NVML_LIB stores
 

@@ -134,14 +134,24 @@ class Requests(Pushing):
     def test_the_resource(self):
         receiver = HttpReceiver(self)
         server = self.serve("--node=gpu07", node=self.folder, env=receiver.env)
-        resource = receiver.first(1)[0].resource
-        self.assertEqual(resource["service.name"], "rankwatch")
-        self.assertEqual(resource["service.instance.id"], f"gpu07:{server.port}")
+        instance = f"gpu07:{server.port}"
+        wanted = {
+            "service.name": "rankwatch",
+            "job": "rankwatch",
+            "service.instance.id": instance,
+            "instance": instance,
+        }
+        self.assertEqual(receiver.first(1)[0].resource, wanted)
         server.stop()
-        env = receiver.env | {"OTEL_RESOURCE_ATTRIBUTES": "service.name=a,service.instance.id=b, site = x%2Cy"}
-        wanted = {"service.name": "a", "service.instance.id": "b", "site": "x,y"}
-        self.assertLessEqual(wanted.items(), self.request(receiver, env).resource.items())
-        self.assertEqual(self.request(receiver, env | {"OTEL_SERVICE_NAME": "c"}).resource["service.name"], "c")
+
+        def resource(attributes, name=""):
+            env = receiver.env | {"OTEL_RESOURCE_ATTRIBUTES": attributes, "OTEL_SERVICE_NAME": name}
+            return self.request(receiver, env).resource
+
+        wanted = {"service.name": "a", "job": "a", "service.instance.id": "b", "instance": "b", "site": "x,y"}
+        self.assertEqual(resource("service.name=a,service.instance.id=b, site = x%2Cy"), wanted)
+        self.assertEqual(resource("service.name=a,service.namespace=n", "c")["job"], "n/c")
+        self.assertEqual(resource("job=own")["job"], "own")
 
     def test_the_interval(self):
         receiver = HttpReceiver(self)
