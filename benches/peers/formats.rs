@@ -8,12 +8,12 @@ use crate::process::{Server, rankwatch, run_to_end};
 
 pub fn run(folder: &Path) {
     println!("MB for each CPU-second, and peak memory of `serve`.\n");
-    println!("| Input | `serve`, 10 MB | `serve`, 100 MB | `dump` | `check` | Memory, 10 MB | Memory, 100 MB |");
+    println!("| Input | `serve`, 5 MB | `serve`, 50 MB | `dump` | `check` | Memory, 5 MB | Memory, 50 MB |");
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let path = folder.join("result");
     for case in CASES {
-        let [small, large] = [10, 100].map(|megabytes| serve(case, megabytes * 1_000_000, &path));
-        let [dump, check] = ["dump", "check"].map(|it| 100.0 / run_to_end(rankwatch().arg(it).arg(&path)).cpu_seconds);
+        let [small, large] = [5, 50].map(|megabytes| serve(case, megabytes * 1_000_000, &path));
+        let [dump, check] = ["dump", "check"].map(|it| 50.0 / run_to_end(rankwatch().arg(it).arg(&path)).cpu_seconds);
         let title = case.title;
         println!(
             "| {title} | {:.0} | {:.0} | {dump:.0} | {check:.0} | {:.0} MB | {:.0} MB |",

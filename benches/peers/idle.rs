@@ -8,12 +8,11 @@ use crate::process::Server;
 
 const FILES: usize = 100_000;
 
-/// One whole round of polls.
-const WATCHED: Duration = Duration::from_secs(60);
-
 pub fn run(folder: &Path) {
     println!("| Files in each folder | Ready after | CPU when idle | Peak memory |\n|--:|--:|--:|--:|");
-    for per_folder in [1, 100, FILES] {
+    // Each is watched for one whole round of polls.
+    for (per_folder, watched) in [(1, 240), (100, 61), (FILES, 60)] {
+        let watched = Duration::from_secs(watched);
         let root = folder.join(per_folder.to_string());
         for file in 0..FILES {
             let content =
@@ -26,8 +25,8 @@ pub fn run(folder: &Path) {
         assert!(server.text().contains(&format!("{{state=\"served\"}} {FILES}\n")));
         std::thread::sleep(Duration::from_secs(10));
         let before = server.cpu_seconds();
-        std::thread::sleep(WATCHED);
-        let share = (server.cpu_seconds() - before) / WATCHED.as_secs_f64();
+        std::thread::sleep(watched);
+        let share = (server.cpu_seconds() - before) / watched.as_secs_f64();
         println!(
             "| {per_folder} | {:.1} s | {:.2}% | {:.0} MB |",
             server.seconds_to_ready,

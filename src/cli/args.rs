@@ -67,7 +67,7 @@ pub struct Serve {
     #[arg(long)]
     pub poll: bool,
 
-    /// How often to poll; old files in large trees are polled up to 60 times less often
+    /// How often to poll; old files in large trees are polled less often
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = scan_interval)]
     pub scan_interval: Duration,
 

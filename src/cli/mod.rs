@@ -20,6 +20,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+pub use config::Config;
 pub use pipeline::Pipeline;
 
 use args::{Cli, Command};

@@ -29,9 +29,8 @@ pub struct Entry {
 
 /// The pace of the trial's lowest rank; all ranks step together.
 pub fn pace<'a>(trial: &Trial<'a>) -> Option<&'a Pace> {
-    let progress = trial
-        .records()
-        .filter_map(|record| if let Record::Progress(progress) = record { Some(progress) } else { None });
+    let progress =
+        trial.records().map_while(|record| if let Record::Progress(progress) = record { Some(progress) } else { None });
     progress.min_by_key(|progress| progress.rank).map(|progress| &progress.pace)
 }
 
@@ -147,8 +146,9 @@ fn baseline(history: &[Entry], newest: &Sample, time: f64, thresholds: &Threshol
         (5 * slow >= 4 * tried.len()).then_some((norm, streak))
     };
     // Further back the steps grow, since a baseline bears a few slow runs.
-    let streaks =
-        (1..history.len()).filter(|streak| *streak <= BASELINE_RUNS || streak % 5 == 0 || history.len() - streak <= 5);
+    let next = |&streak: &usize| Some(streak + if streak < BASELINE_RUNS { 1 } else { (streak / 10).max(5) });
+    let stepped = std::iter::successors(Some(1), next).take_while(|streak| streak + 5 < history.len());
+    let streaks = stepped.chain(history.len().saturating_sub(5).max(1)..history.len());
     let remembered =
         streaks.take_while(|streak| history[history.len() - streak].time >= time - thresholds.baseline_memory);
     let found = remembered.filter_map(lasting);
@@ -162,7 +162,9 @@ fn sentence(about: &About, newest: &Trial<'_>, excess: &Excess, norm: &Norm, str
     let runs = words::count(norm.runs, if streak.is_some() { "earlier run" } else { "pinned run" });
     let lasting = streak
         .filter(|&streak| streak > 0)
-        .map(|streak| format!(", and has been for {} runs", streak + 1))
+        .map(|streak| {
+            format!(", and has been for {}{} runs", if streak > BASELINE_RUNS { "about " } else { "" }, streak + 1)
+        })
         .unwrap_or_default();
     let path = newest.member.path();
     match (about, pace(newest)) {

@@ -41,7 +41,7 @@ impl RecordSet {
             let held = &self.full.get(chunk).map_or(&self.last, |chunk| chunk)[offset];
             (held.subject(), held.repeat()) == key
         };
-        let next = self.index.len() as u32;
+        let next = self.count() as u32;
         match self.index.entry(widen(hash), is_same, |&(_, hash)| widen(hash)) {
             Entry::Occupied(entry) => {
                 let (chunk, offset) = place(entry.get().0);
@@ -49,17 +49,22 @@ impl RecordSet {
             }
             Entry::Vacant(entry) => {
                 entry.insert((next, hash));
-                self.last.push(record);
-                if self.last.len() == CHUNK_RECORDS {
-                    let filled = std::mem::replace(&mut self.last, Vec::with_capacity(CHUNK_RECORDS));
-                    self.full.push(Arc::new(filled));
-                }
+                self.put_new(record);
             }
         }
     }
 
+    /// For a record whose subject and run no other has, or will have. It saves the look-up.
+    pub fn put_new(&mut self, record: Record) {
+        self.last.push(record);
+        if self.last.len() == CHUNK_RECORDS {
+            let filled = std::mem::replace(&mut self.last, Vec::with_capacity(CHUNK_RECORDS));
+            self.full.push(Arc::new(filled));
+        }
+    }
+
     pub fn count(&self) -> usize {
-        self.index.len()
+        self.full.len() * CHUNK_RECORDS + self.last.len()
     }
 
     /// The records in the order of their first appearance.

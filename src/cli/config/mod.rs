@@ -85,7 +85,7 @@ impl Config {
         read().with_context(|| format!("--config {}", path.display()))
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let document: Option<Document> = serde_saphyr::from_str(text)
             .map_err(|error| anyhow!("{}", error.to_string().trim_start_matches("error: ")))?;
         let Document { files, tables, findings } = document.unwrap_or_default();

@@ -31,7 +31,8 @@ struct Gathered<'a> {
     steps: Groups<'a, Config<'a>, RankStep>,
     memory: Groups<'a, Config<'a>, MemoryPeak>,
     curves: Groups<'a, &'a Curve, CollectivePoint>,
-    windows: Groups<'a, &'a str, Window>,
+    /// Across files, since each node stores its own.
+    windows: BTreeMap<(Labels, &'a str), Vec<&'a Window>>,
     timers: Groups<'a, &'a str, Timer>,
     training: Groups<'a, (), Progress>,
     runs: Vec<(&'a Labels, &'a Run, RunState)>,
@@ -57,7 +58,7 @@ pub fn describe(snapshot: &Snapshot, query: &Query) -> impl Serialize {
         "layouts": query.page(report::layouts(snapshot.entries_of(&query.name), None), |layout| layout),
         "memory": query.page(all.memory.iter().collect(), |(key, peaks)| describe_memory(*key, peaks)),
         "curves": query.page(curves, |(key, points)| all.describe_curve(*key, points)),
-        "windows": query.page(windows, |(key, rows)| describe_window(*key, rows)),
+        "windows": query.page(windows, |((labels, name), rows)| describe_window(labels, name, rows)),
         "timers": query.page(all.timers.iter().collect(), |(key, ranks)| describe_timer(*key, ranks)),
         "training": query.page(all.training.iter().collect(), |(key, ranks)| describe_training(key.0, ranks)),
         "runs": query.page(runs, describe_run),
@@ -86,7 +87,10 @@ impl<'a> Gathered<'a> {
             Record::RankStep(it) => self.steps.entry((labels, it.config.as_deref())).or_default().push(it),
             Record::MemoryPeak(it) => self.memory.entry((labels, it.config.as_deref())).or_default().push(it),
             Record::Collective(it) => self.curves.entry((labels, &it.curve)).or_default().push(it),
-            Record::Window(it) => self.windows.entry((labels, &it.name)).or_default().push(it),
+            Record::Window(it) => {
+                let shared = labels.0.iter().filter(|(name, _)| it.end.is_none() || &**name != "file");
+                self.windows.entry((Labels(shared.cloned().collect()), &it.name)).or_default().push(it);
+            }
             Record::Timer(it) => self.timers.entry((labels, &it.name)).or_default().push(it),
             Record::Progress(it) => self.training.entry((labels, ())).or_default().push(it),
             _ => {}
@@ -154,7 +158,7 @@ fn coverage(row: &Window) -> f64 {
     row.coverage().get().unwrap_or(1.0)
 }
 
-fn describe_window((labels, name): (&Labels, &str), rows: &[&Window]) -> Value {
+fn describe_window(labels: &Labels, name: &str, rows: &[&Window]) -> Value {
     let place = |row: &Window| -> (Option<Text>, _, Option<Text>) { (row.node.clone(), row.rank, row.gpu.clone()) };
     let nodes = worst(rows, |row| Some(-coverage(row)), place).map(|row| {
         json!({

@@ -1,5 +1,6 @@
 //! The lists of experiments and of files.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
@@ -7,7 +8,7 @@ use serde::Serialize;
 use super::query::{Page, Query};
 use crate::export::Snapshot;
 use crate::export::report::{self, FileReport};
-use crate::results::Entry;
+use crate::results::{Entry, FileState};
 
 #[derive(Default, Serialize)]
 pub struct Experiment<'a> {
@@ -35,7 +36,9 @@ pub fn experiments<'a>(snapshot: &'a Snapshot, query: &Query) -> Page<Experiment
         }
     }
     let mut all: Vec<_> = by_name.into_values().collect();
-    all.sort_by_key(|it| (it.findings == 0, it.newest.map(|time| time as i64).map(std::cmp::Reverse).ok_or(())));
+    // Jobs that run side by side keep their order, whichever of them wrote last.
+    let recent = jiff::Timestamp::now().as_second() - 600;
+    all.sort_by_key(|it| (it.findings == 0, Reverse(it.newest.map(|time| recent.min(time as i64)))));
     query.page(all, |experiment| experiment)
 }
 
@@ -45,6 +48,9 @@ pub fn files<'a>(snapshot: &'a Snapshot, query: &Query) -> Page<FileReport<'a>> 
     files.retain(|file| {
         (query.state.is_empty() || query.state == file.health.state.name()) && query.finds(&file.health.path)
     });
-    files.sort_by_cached_key(|file| (!file.needs_attention(), file.health.state));
+    files.sort_by_cached_key(|file| {
+        let (state, needs_attention) = (file.health.state, file.needs_attention());
+        (!needs_attention, needs_attention && state == FileState::Served, state)
+    });
     query.page(files, |file| file.report())
 }

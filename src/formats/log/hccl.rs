@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::points::Points;
 use super::prefixes::LogLine;
-use super::runs::{Benchmark, Points};
+use super::runs::Benchmark;
 use super::{amount, word_after};
 use crate::formats::Output;
 use crate::formats::faults::Rejection;

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use jiff::fmt::strtime;
 
+use super::points::Points;
 use super::prefixes::LogLine;
-use super::runs::{Benchmark, Points};
-use super::{amount, name, word_after};
+use super::runs::Benchmark;
+use super::{amount, name, word_after, words};
 use crate::formats::faults::{Reason, Rejection};
 use crate::formats::{MIB, Output, time};
 use crate::record::{
@@ -203,13 +204,14 @@ impl Imb {
             out.faults.note(line, format!("IMB left out sizes because of {limit}"));
             return Ok(());
         }
-        // Other output that starts with a digit, such as a date.
-        if !text.split_ascii_whitespace().take(2).all(|word| amount(word).is_some()) {
-            return Ok(());
-        }
         let (mut values, mut count) = ([None; VALUES], 0);
-        for (at, word) in text.split_ascii_whitespace().enumerate() {
-            let value = amount(word).ok_or_else(|| Rejection::bad_value("a field", word, "is not a number"))?;
+        for (at, word) in words(text).into_iter().enumerate() {
+            let value = match amount(word) {
+                Some(value) => value,
+                // Other output that starts with a digit, such as a date.
+                None if at < 2 => return Ok(()),
+                None => return Err(Rejection::bad_value("a field", word, "is not a number")),
+            };
             values[columns.get(at).map_or(Column::Other, |column| *column) as usize] = Some(value);
             count += 1;
         }

@@ -10,9 +10,12 @@ mod nccl;
 mod nccl_rows;
 mod osu;
 mod osu_title;
+mod points;
 mod prefixes;
 mod runs;
 mod torchtitan;
+
+use smallvec::SmallVec;
 
 use super::lines::{Line, MAX_LINE_BYTES, Part};
 use super::{Content, Output, Parser, Role, Setup};
@@ -125,8 +128,14 @@ fn amount(text: &str) -> Option<f64> {
     fast_float2::parse(text).ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)
 }
 
+/// A row's fields. Most of a row is padding, so it is gone through only once.
+fn words(text: &str) -> SmallVec<[&str; 16]> {
+    text.split_ascii_whitespace().collect()
+}
+
 /// The word that follows `key`.
 fn word_after<'a>(text: &'a str, key: &str) -> Option<&'a str> {
-    let word = text.split_once(key)?.1.split_ascii_whitespace().next()?;
+    let end = memchr::memmem::find(text.as_bytes(), key.as_bytes())? + key.len();
+    let word = text[end..].split_ascii_whitespace().next()?;
     Some(word.trim_end_matches([',', '.']))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{amount, name};
+use super::{amount, name, words};
 use crate::formats::faults::Rejection;
 use crate::record::Text;
 
@@ -90,7 +90,7 @@ impl Table {
     }
 
     fn complete_groups(&self) -> Result<Vec<Group>, Rejection> {
-        let words: Vec<_> = self.pending.split_ascii_whitespace().collect();
+        let words = words(&self.pending);
         // An old alltoall names the column of the operation, but leaves it blank.
         let op = words.get(3).filter(|word| self.has_op_column && word.starts_with(|c: char| c.is_ascii_alphabetic()));
         let first = 3 + usize::from(op.is_some()) + usize::from(self.has_root_column);

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::points::Points;
 use super::prefixes::LogLine;
-use super::runs::{Benchmark, Points};
-use super::{amount, name, osu_title, word_after};
+use super::runs::Benchmark;
+use super::{amount, name, osu_title, word_after, words};
 use crate::formats::Output;
 use crate::formats::faults::{Reason, Rejection};
 use crate::record::{CollectivePoint, Curve, Ending, Extras, Failure, Run, SizeMeaning, Text, mpi_name};
@@ -155,7 +156,8 @@ impl Osu {
 
     fn row(&mut self, text: &str, line: u64, run: &mut Run, out: &mut Output) -> Result<(), Rejection> {
         let Some(table) = &mut self.table else { return Ok(()) };
-        let words = || text.split_ascii_whitespace();
+        let all_words = words(text);
+        let words = || all_words.iter().copied();
         let has_sizes = table.columns[0] == Column::Size;
         let size = words().next().and_then(|word| word.parse::<u64>().ok()).filter(|_| has_sizes);
         // With no footer, this is what tells a row from other output: sizes rise, and values have decimals.
@@ -164,7 +166,7 @@ impl Osu {
         if has_sizes && size <= table.last_size || !first_value.is_some_and(|word| word.contains('.') || is_due) {
             return Ok(());
         }
-        let count = words().count();
+        let count = all_words.len();
         if count != table.columns.len() {
             let cause = format!("it has {count} fields, the header has {}", table.columns.len());
             return if is_due || table.last_size.is_none() { Err(Reason::FieldCount.because(cause)) } else { Ok(()) };

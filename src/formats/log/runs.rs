@@ -214,7 +214,7 @@ impl Runs {
         }
         let points = benchmark.points(&mut run);
         advise(&points, first_line, &mut out.faults);
-        add_points(points, &run, &mut self.sweeps, &HashMap::default(), &mut out.records);
+        add_points(points, &run, &mut self.sweeps, &HashMap::default(), |point| out.records.put_new(point));
         remember(&mut self.latest, run, stream);
     }
 
@@ -228,7 +228,7 @@ impl Runs {
             if run.ending != Ending::Open {
                 advise(&points, *first_line, &mut content.faults);
             }
-            add_points(points, &run, &mut sweeps, &self.sweeps, records);
+            add_points(points, &run, &mut sweeps, &self.sweeps, |point| records.put(point));
             remember(&mut latest, run, stream);
         }
         // Of runs side by side on several hosts, the one that went worst stands for all.
@@ -245,7 +245,7 @@ fn add_points(
     run: &Run,
     sweeps: &mut HashMap<Arc<Curve>, Sweep>,
     earlier: &HashMap<Arc<Curve>, Sweep>,
-    records: &mut RecordSet,
+    mut add: impl FnMut(Record),
 ) {
     let has_failed = matches!(run.ending, Ending::Failed(_));
     for points in points.chunk_by_mut(|a, b| a.curve == b.curve) {
@@ -267,8 +267,14 @@ fn add_points(
             sweep.sizes.extend(sizes());
         }
         for point in points {
-            let point = CollectivePoint { curve: curve.clone(), repeat, ending: run.ending, ..std::mem::take(point) };
-            records.put(Record::Collective(point));
+            let extras = point.extras.take();
+            add(Record::Collective(CollectivePoint {
+                curve: curve.clone(),
+                repeat,
+                ending: run.ending,
+                extras,
+                ..*point
+            }));
         }
     }
 }
@@ -294,24 +300,5 @@ fn advise(points: &[CollectivePoint], line: u64, faults: &mut Faults) {
             );
             faults.note(line, advice);
         }
-    }
-}
-
-/// The points of a run by curve and size. A size that comes again replaces itself.
-#[derive(Clone, Default)]
-pub struct Points(BTreeMap<(Arc<Curve>, Option<u64>), CollectivePoint>);
-
-impl Points {
-    pub fn put(&mut self, point: CollectivePoint) {
-        self.0.insert((point.curve.clone(), point.size_bytes), point);
-    }
-
-    pub fn count(&self) -> usize {
-        self.0.len()
-    }
-
-    /// Those of one curve stand together.
-    pub fn to_vec(&self) -> Vec<CollectivePoint> {
-        self.0.values().cloned().collect()
     }
 }

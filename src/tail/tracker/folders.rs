@@ -24,6 +24,10 @@ use crate::tail::{Hint, Now};
 const POLLS_PER_INTERVAL: f64 = 500.0;
 const MAX_INTERVALS: f64 = 60.0;
 
+/// A round takes longer still if it would need more polls than this, which cost under 1% of a core.
+const MAX_POLLS_PER_INTERVAL: f64 = 1700.0;
+const POLLS_FOR_A_LISTING: usize = 2;
+
 /// How many entries of one changing folder are listed in one scan interval.
 const LISTED_PER_INTERVAL: f64 = 5000.0;
 
@@ -128,8 +132,11 @@ impl FolderNode {
 impl Tracker {
     pub(super) fn pace(&self) -> Pace {
         let interval = self.settings.scan_interval;
-        let round = |count: usize| interval.mul_f64((count as f64 / POLLS_PER_INTERVAL).clamp(1.0, MAX_INTERVALS));
-        Pace { folders: round(self.folders.len()), files: round(self.nodes.len()), interval }
+        let round = |count: usize| (count as f64 / POLLS_PER_INTERVAL).clamp(1.0, MAX_INTERVALS);
+        let polls = self.nodes.len() + POLLS_FOR_A_LISTING * self.folders.len();
+        let files = round(self.nodes.len()).max(polls as f64 / MAX_POLLS_PER_INTERVAL);
+        let folders = Some(round(self.folders.len())).filter(|&round| round < MAX_INTERVALS).unwrap_or(files);
+        Pace { folders: interval.mul_f64(folders), files: interval.mul_f64(files), interval }
     }
 
     fn folder(&mut self, id: NodeId) -> Option<&mut FolderNode> {
