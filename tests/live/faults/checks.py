@@ -100,8 +100,9 @@ class Usage(NamedTuple):
     watches: float
 
 
-# What the last third may exceed the first by. The hour of samples that a node keeps takes some of the memory.
-ALLOWED_GROWTH = Usage(memory_mib=8, handles=2, threads=2, watches=1)
+# What the last third may exceed the first by. The hour of samples that a node keeps takes some of the memory,
+# and up to three folders are gone, or only polled, at a time.
+ALLOWED_GROWTH = Usage(memory_mib=8, handles=2, threads=2, watches=3)
 
 
 def thirds(usages: Sequence[Usage]) -> tuple[Usage, Usage]:
