@@ -53,9 +53,10 @@ fn measure(root: &Path) -> Column {
     let usual = |path: &str, header| median((0..3).map(|_| server.get(path, header).1));
     let (gzip, open_metrics) = (("accept-encoding", "gzip"), ("accept", "application/openmetrics-text"));
     let four_at_once = || {
-        let started = Instant::now();
-        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| server.get("/metrics", gzip)))));
-        started.elapsed().as_secs_f64()
+        let scrapes = thread::scope(|scope| {
+            [(); 4].map(|()| scope.spawn(|| server.get("/metrics", gzip).1)).map(|it| it.join().unwrap())
+        });
+        scrapes.into_iter().fold(0.0, f64::max)
     };
     let page = ["status", "experiments", "experiment?name=model-0/0", "files"];
     let once = |command| run_to_end(rankwatch().arg(command).arg(root)).seconds;
@@ -63,7 +64,7 @@ fn measure(root: &Path) -> Column {
         ("`serve` is ready", server.seconds_to_ready),
         ("first gzip scrape", server.get("/metrics", gzip).1),
         ("later gzip scrape", usual("/metrics", gzip)),
-        ("four of those at once", four_at_once()),
+        ("slowest of four at once", four_at_once()),
         ("plain text", usual("/metrics", ("accept", "text/plain"))),
         ("OpenMetrics, plain", usual("/metrics", open_metrics)),
         ("the page's requests", page.iter().map(|name| usual(&format!("/api/{name}"), gzip)).sum()),

@@ -43,7 +43,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // Side files go by their names.
     let name = ["profiler_info_0.json", "profiler_metadata.json"].get(sum % 16).unwrap_or(&"a");
     let (head, rest) = bytes.split_at((2 + sum % (bytes.len() + 1)).min(bytes.len()));
-    let [whole, cut] = [read(name, bytes, &[]), read(name, head, rest)].map(scrape);
+    let contents = [read(name, bytes, &[]), read(name, head, rest)];
+    // Which of two reasons for refusing a gzip stream shows first may depend on the cut.
+    if bytes.starts_with(&[0x1f, 0x8b]) && contents.iter().all(|content| content.refusal.is_some()) {
+        return;
+    }
+    let [whole, cut] = contents.map(scrape);
     let mut seen = HashSet::new();
     for line in whole.split_terminator('\n').filter(|line| !line.starts_with('#')) {
         let (series, value) = line.rsplit_once(' ').unwrap();

@@ -108,9 +108,7 @@ impl Reader {
     pub fn certain_content(&mut self) -> Content {
         let text = self.text();
         if text.is_damaged && text.parsing.refusal.is_none() {
-            let is_known = text.parsing.is_claimed() || text.claimed_trace().is_some();
-            let damage = || Refusal::NearMiss("its gzip stream is damaged".into());
-            text.give_up(if is_known { damage() } else { Refusal::Binary });
+            text.give_up(Refusal::NearMiss("its gzip stream is damaged".into()));
         }
         match text.claimed_trace() {
             Some(trace) => trace.content(),

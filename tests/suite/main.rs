@@ -9,6 +9,7 @@ mod config;
 mod docs;
 mod findings;
 mod formats;
+mod fuzz_finds;
 mod gpus;
 mod limits;
 mod model;

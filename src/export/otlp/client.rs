@@ -69,7 +69,7 @@ pub struct Client {
     gzip: bool,
     timeout: Duration,
     headers: HeaderMap,
-    /// The words of the user's header values. A receiver may quote them in its complaints.
+    /// The words of the user's header values and of the URL's query. A receiver may quote them in its complaints.
     secrets: Vec<String>,
 }
 
@@ -95,6 +95,8 @@ impl Client {
         let values = settings.headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
         let mut secrets: Vec<_> =
             values.flat_map(|value| Vec::from_iter(value.split_whitespace().map(String::from))).collect();
+        secrets.extend(form_urlencoded::parse(url.query().unwrap_or("").as_bytes()).map(|(_, value)| value.into()));
+        secrets.retain(|secret| !secret.is_empty());
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let connections = builder.build(connector);
         Ok(Self {

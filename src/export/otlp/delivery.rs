@@ -129,7 +129,7 @@ impl Round<'_> {
         }
     }
 
-    /// Returns whether anything arrived.
+    /// Returns whether the receiver has heard the push to its end.
     pub fn finish(mut self) -> bool {
         self.await_fewer_than(1);
         let tally = &self.delivery.courier.tally;
@@ -143,7 +143,7 @@ impl Round<'_> {
             Some((_, complaint)) => warn!("OTLP: {complaint}"),
             None => info!("OTLP: the receiver takes everything again"),
         }
-        self.fate.arrived
+        self.fate.arrived && trouble != Some(Trouble::Unreachable)
     }
 
     fn await_fewer_than(&mut self, count: usize) {

@@ -62,7 +62,8 @@ pub fn is_banner(text: &str) -> bool {
 pub fn start(run: &mut Run) -> Box<dyn Benchmark> {
     // One run has many collectives and rank counts.
     (run.tool, run.ranks) = ("imb", None);
-    Box::new(Imb { reduce_scatter: SizeMeaning::Unknown, megabyte: 1e6, ..Imb::default() })
+    let block = Curve { tool: run.tool, ..Curve::default() };
+    Box::new(Imb { block, reduce_scatter: SizeMeaning::Unknown, megabyte: 1e6, ..Imb::default() })
 }
 
 #[derive(Clone, Default)]

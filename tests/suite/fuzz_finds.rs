@@ -1,0 +1,16 @@
+//! Inputs that once broke a parser under `scripts/fuzz`.
+
+use crate::support::*;
+
+#[test]
+fn an_imb_table_without_its_heading_still_names_its_tool() {
+    let log = "# Intel(R) MPI Benchmarks 2021.7, MPI-1 part\n#bytes #repetitions t_avg[usec]\n4 1000 2.00\n";
+    dump_file(log).scrape().assert_has("collective_latency_seconds tool=imb collective= = 2e-6");
+}
+
+#[test]
+fn a_gzip_stream_that_is_damaged_early_is_not_taken_for_a_binary() {
+    let mut bytes = gzip(megatron(1, [5.0; 20]));
+    bytes[10] = 0xff;
+    dump_file(bytes).assert_logged_once("its gzip stream is damaged");
+}
