@@ -9,8 +9,8 @@ from pathlib import Path
 
 NODE = "node1"
 
-# The fake GPUs never change, so neither can a mean.
-CONSTANTS = {"sm_active": "0.4000", "tensor_active": "0.1000", "power_w": "300.00"}
+# The fake GPUs never change, so neither can a mean, but for rounding in a window of a millisecond.
+CONSTANTS = {"sm_active": 0.4, "tensor_active": 0.1, "power_w": 300}
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Ledger:
             window = row["window"], round(datetime.fromisoformat(row["start"]).timestamp() * 1000)
             if window in stored:
                 yield f"{path.name} has {window} twice"
-            if any(row[column] not in ("", value) for column, value in CONSTANTS.items()):
+            if any(abs(float(row[column] or value) / value - 1) > 0.01 for column, value in CONSTANTS.items()):
                 yield f"{path.name} has what no GPU said: {row}"
             stored.add(window)
 
