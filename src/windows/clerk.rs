@@ -25,7 +25,8 @@ pub struct Clerk {
     recorder: Arc<Recorder>,
     path: PathBuf,
     node: Text,
-    started: Millis,
+    /// Not by the wall clock, which may be set right later.
+    started: Instant,
     /// What the previous process saved, until it has been matched with the marks. Absent until it is read.
     carried: Option<BTreeMap<WindowId, Tally>>,
     /// Windows that are stored, or do not concern this node.
@@ -46,7 +47,7 @@ impl Clerk {
             recorder,
             path,
             node,
-            started: now(),
+            started: Instant::now(),
             carried: None,
             dismissed,
             unlisted,
@@ -80,7 +81,7 @@ impl Clerk {
         if self.carried.is_none() {
             let json = folder.subfolder(PROGRESS_FOLDER)?.read(&self.progress_file())?;
             let saved: Option<Vec<_>> = json.and_then(|json| serde_json::from_slice(&json).ok());
-            self.saved = saved.as_ref().map(|_| self.started);
+            self.saved = saved.as_ref().map(|_| now());
             self.carried = Some(saved.into_iter().flatten().collect());
         }
         let marks = folder.subfolder(MARKS_FOLDER)?;
@@ -106,8 +107,9 @@ impl Clerk {
             recording.end = recording.end.or(mark.end);
             return Ok(());
         }
+        let started = now().saturating_sub(self.started.elapsed().as_millis() as Millis);
         let carried = self.carried.get_or_insert_default();
-        let is_before_our_time = mark.end.is_some_and(|end| end <= self.started) && !carried.contains_key(&mark.id);
+        let is_before_our_time = mark.end.is_some_and(|end| end <= started) && !carried.contains_key(&mark.id);
         if is_before_our_time || self.dismissed.contains(&mark.id) {
             return Ok(());
         }

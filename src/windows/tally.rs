@@ -42,6 +42,9 @@ impl Tally {
         };
         let (busiest_disk, disk_rate) = highest(Role::DiskWrite, Sum::mean).unzip();
         let clock = highest(Role::ClockState, |sum| Some(sum.amount).filter(|&seconds| seconds > 0.0));
+        let seconds = until.saturating_sub(id.start) as f64 / 1e3;
+        // More samples than the span can hold mean that the clock was set back in it.
+        let is_span_true = samples <= 1.2 * Window::NOMINAL_HERTZ * seconds + 5.0;
         Window {
             name: id.name.clone(),
             node: Some(seat.node.clone()),
@@ -54,7 +57,7 @@ impl Tally {
             busiest_disk,
             disk_write_bytes_per_second: disk_rate.into(),
             gpu_samples: samples.round().into(),
-            sample_rate_hertz: (samples * 1e3 / until.saturating_sub(id.start) as f64).into(),
+            sample_rate_hertz: is_span_true.then(|| samples / seconds).into(),
             clock_state: clock.map(|(state, _)| state),
             ..Window::default()
         }

@@ -14,3 +14,9 @@ fn a_gzip_stream_that_is_damaged_early_is_not_taken_for_a_binary() {
     bytes[10] = 0xff;
     dump_file(bytes).assert_logged_once("its gzip stream is damaged");
 }
+
+#[test]
+fn a_stray_line_about_placements_does_not_merge_the_two() {
+    let scrape = dump_file(nccl_start(&["a", "b"], 1.0) + "# in-placed\n" + NCCL_FOOTER).scrape();
+    assert_eq!(scrape.labels("collective_latency_seconds", "placement"), ["in_place", "out_of_place"]);
+}

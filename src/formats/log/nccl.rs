@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::nccl_rows::{Group, Table};
+use super::points::Points;
 use super::prefixes::LogLine;
 use super::runs::Benchmark;
 use super::{amount, name, word_after};
@@ -134,7 +135,9 @@ impl Benchmark for Nccl {
                 ..CollectivePoint::default()
             }
         };
-        self.groups.values().map(point).collect()
+        let mut points = Points::default();
+        self.groups.values().map(point).for_each(|point| points.put(point));
+        points.to_vec()
     }
 
     fn count(&self) -> usize {
@@ -153,7 +156,7 @@ impl Nccl {
         } else if let Some(binary) = word_after(bare, "Collective test starting:") {
             let program = binary.rsplit('/').next().unwrap_or_default();
             run.collective = name(&collective_name(program.split("_perf").next().unwrap_or_default()));
-        } else if bare.starts_with("out-of-place") || bare.starts_with("in-place") {
+        } else if self.table.is_none() && (bare.starts_with("out-of-place") || bare.starts_with("in-place")) {
             let placement = |word| if word == "in-place" { "in_place" } else { "out_of_place" };
             self.placements =
                 bare.split_ascii_whitespace().filter(|word| word.ends_with("-place")).map(placement).collect();
