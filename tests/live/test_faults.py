@@ -19,6 +19,9 @@ class FaultRun(Case):
         done = subprocess.run(
             command, cwd=Path(__file__).parent, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=900
         )
+        if done.returncode == 2 and "CANNOT RUN" in done.stdout:
+            print(f"SKIPPED the fault run: {done.stdout}", file=sys.stderr)
+            self.skipTest("this machine does not allow it")
         self.assertEqual(done.returncode, 0, done.stdout)
 
 
