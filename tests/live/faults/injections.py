@@ -125,7 +125,7 @@ def stalled_clients(world: World, random: Random) -> None:
             for _ in range(MAX_CONNECTIONS + 40):
                 connect(random.choice((b"", b"GET /metrics HT")))
             assert oldest.recv(1) == b"", "the oldest silent client was not closed"
-        assert len(world.handles()) > MAX_CONNECTIONS - 10, "the silent clients hold no handles"
+        wait_for("the silent clients to hold handles", lambda: len(world.handles()) > MAX_CONNECTIONS - 10, PATIENCE)
         wait_for("a reply to be stuck", lambda: _unsent_bytes(deaf) > 0, PATIENCE)
         world.probe("clients")
 
