@@ -12,7 +12,7 @@ pub fn rankwatch() -> Command {
 
 fn spawn(command: &mut Command) -> Child {
     let hint = "scripts/bench fetches the programs that the benchmark needs";
-    command.stderr(Stdio::null()).spawn().unwrap_or_else(|error| panic!("{command:?}: {error}; {hint}"))
+    command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}; {hint}"))
 }
 
 pub struct Finished {
@@ -23,11 +23,15 @@ pub struct Finished {
 
 pub fn run_to_end(command: &mut Command) -> Finished {
     let (before, started) = (children_cpu_seconds(), Instant::now());
-    let output = spawn(command.stdout(Stdio::piped())).wait_with_output().unwrap();
+    let output = spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped())).wait_with_output().unwrap();
     let seconds = started.elapsed().as_secs_f64();
     // The status of `check` is its verdict.
     let is_check = command.get_args().next().is_some_and(|first| first == "check");
-    assert!(output.status.success() || is_check && !output.stdout.is_empty(), "{command:?} failed");
+    assert!(
+        output.status.success() || is_check && !output.stdout.is_empty(),
+        "{command:?} failed: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     Finished {
         output: String::from_utf8(output.stdout).unwrap(),
         seconds,
@@ -74,7 +78,7 @@ impl Server {
     pub fn start(ready_path: &str, command: impl FnOnce(u16) -> Command) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let started = Instant::now();
-        let child = spawn(&mut command(port));
+        let child = spawn(command(port).stderr(Stdio::null()));
         let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
         let mut server = Self { child, url: format!("http://127.0.0.1:{port}"), agent, seconds_to_ready: 0.0 };
         while server.agent.get(format!("{}{ready_path}", server.url)).call().is_err() {

@@ -111,6 +111,11 @@ impl Record {
         }
     }
 
+    /// A quick test, which may miss.
+    fn is_of_one_run_with(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Collective(a), Self::Collective(b)) if Arc::ptr_eq(&a.curve, &b.curve) && a.repeat == b.repeat)
+    }
+
     /// Which of its file's runs the record is from.
     pub fn repeat(&self) -> Repeat {
         match self {

@@ -63,6 +63,12 @@ impl RecordSet {
         }
     }
 
+    /// Drops the chunks in which no record is needed. Only for a set that was filled by [`Self::put_new`].
+    pub fn prune(&mut self, is_needed: impl Fn(&Record) -> bool) {
+        debug_assert!(self.index.is_empty());
+        self.full.retain(|chunk| chunk.chunk_by(|a, b| a.is_of_one_run_with(b)).any(|run| is_needed(&run[0])));
+    }
+
     pub fn count(&self) -> usize {
         self.full.len() * CHUNK_RECORDS + self.last.len()
     }

@@ -197,3 +197,15 @@ fn inspector_series_stay_bounded_and_follow_the_job() {
     assert!((33..45).contains(&rates.len()), "{}", rates.len());
     rates.into_iter().for_each(|rate| assert_close(rate, 1e10));
 }
+
+#[test]
+fn a_log_of_many_runs_keeps_the_latest_of_each_curve_in_bounded_space() {
+    let log = nccl(&["a"], 1.0) + &osu([1.0; 19]).repeat(8000) + &osu([2.0; 19]);
+    let kept: usize = read_in_parts(&[log.as_bytes()]).records.iter().map(|chunk| chunk.len()).sum();
+    assert!((19 * 1000..19 * 4000).contains(&kept), "{kept}");
+    dump_file(log).scrape().assert_has(
+        "collective_latency_seconds tool=osu size_bytes=4 = 2e-6
+         collective_latency_seconds tool=nccl_tests size_bytes=1048576 placement=in_place = 104.86e-6
+         finding kind=regression = 1",
+    );
+}

@@ -65,8 +65,12 @@ impl Parser for Log {
             }
             return;
         }
-        let marker = markers::find(line.text);
         let is_inspector = out.format == Some(inspector::NAME);
+        // A benchmark's row: it can have no marker, colour or prefix.
+        if !is_inspector && line.text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b' ' | b'.')) {
+            return self.readers.line(&LogLine::bare(line.number, line.text), None, out);
+        }
+        let marker = markers::find(line.text);
         // Most lines of most logs end here.
         if marker.is_none()
             && !self.readers.runs.is_listening()

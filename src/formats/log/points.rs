@@ -29,10 +29,12 @@ impl Points {
 
     /// Those of one curve stand together.
     pub fn to_vec(&self) -> Vec<CollectivePoint> {
-        let mut points: Vec<_> = self.all.iter().rev().collect();
+        let mut points: Vec<_> = self.all.iter().collect();
         points.sort_by(|a, b| order(a, b));
-        points.dedup_by(|a, b| order(a, b).is_eq());
-        points.into_iter().cloned().collect()
+        let latest = points.chunk_by(|a, b| order(a, b).is_eq()).map(|repeats| repeats[repeats.len() - 1].clone());
+        let mut distinct = Vec::with_capacity(points.len());
+        distinct.extend(latest);
+        distinct
     }
 }
 

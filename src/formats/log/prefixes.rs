@@ -35,8 +35,12 @@ enum Prefix<'a> {
 }
 
 impl<'a> LogLine<'a> {
+    pub fn bare(number: u64, whole: &'a str) -> Self {
+        Self { number, whole, text: whole, stream: 0, rank: None }
+    }
+
     pub fn new(number: u64, whole: &'a str) -> Self {
-        let mut line = Self { number, whole, text: whole, stream: 0, rank: None };
+        let mut line = Self::bare(number, whole);
         for _ in 0..MAX_PREFIXES {
             let Some((prefix, rest)) = split_prefix(line.text) else { break };
             if let Prefix::Torchrun(rank) = prefix {

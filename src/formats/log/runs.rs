@@ -14,6 +14,10 @@ use crate::record::{CollectivePoint, Curve, Ending, Facts, Failure, Record, Reco
 /// One for each node of a large cluster. Past that, runs that are still open are taken as cut off.
 const MAX_OPEN_RUNS: usize = 16_384;
 
+/// Of each curve, at least this many of the latest runs are kept for its baseline.
+const KEPT_RUNS: u32 = 1000;
+const RECORDS_BETWEEN_PRUNINGS: usize = 20_000;
+
 /// Intel MPI's list of ranks belongs to a run whose banner follows within this many lines.
 const STARTUP_REACH: u64 = 200;
 
@@ -80,6 +84,8 @@ pub struct Runs {
     open: HashMap<Stream, Open>,
     open_nccl_runs: usize,
     held_points: usize,
+    /// How many records the last pruning left.
+    kept_records: usize,
     sweeps: HashMap<Arc<Curve>, Sweep>,
     latest: Latest,
     /// Each rank's host, and the line that named the last.
@@ -89,7 +95,7 @@ pub struct Runs {
 impl Runs {
     pub fn new(facts: &Arc<Facts>) -> Self {
         let (open, sweeps, latest, startup) = Default::default();
-        Self { facts: facts.clone(), open, open_nccl_runs: 0, held_points: 0, sweeps, latest, startup }
+        Self { facts: facts.clone(), open, open_nccl_runs: 0, held_points: 0, kept_records: 0, sweeps, latest, startup }
     }
 
     pub fn is_listening(&self) -> bool {
@@ -216,6 +222,15 @@ impl Runs {
         advise(&points, first_line, &mut out.faults);
         add_points(points, &run, &mut self.sweeps, &HashMap::default(), |point| out.records.put_new(point));
         remember(&mut self.latest, run, stream);
+        if out.records.count() > 2 * self.kept_records + RECORDS_BETWEEN_PRUNINGS {
+            out.records.prune(|record| {
+                let Record::Collective(point) = record else { return true };
+                let is_recent =
+                    |sweep: &Sweep| point.repeat == sweep.repeat || point.repeat.number + KEPT_RUNS > sweep.repeats;
+                self.sweeps.get(&point.curve).is_none_or(is_recent)
+            });
+            self.kept_records = out.records.count();
+        }
     }
 
     /// Adds the runs that are still open, as if the log ended here.
