@@ -134,7 +134,15 @@ fn amount(text: &str) -> Option<f64> {
 
 /// A row's fields. Most of a row is padding, so it is gone through only once.
 fn words(text: &str) -> SmallVec<[&str; 16]> {
-    text.split_ascii_whitespace().collect()
+    let mut words = SmallVec::new();
+    let mut rest = text.trim_ascii_start();
+    while !rest.is_empty() {
+        let (word, after) =
+            rest.split_at(rest.bytes().position(|byte| byte.is_ascii_whitespace()).unwrap_or(rest.len()));
+        words.push(word);
+        rest = after.trim_ascii_start();
+    }
+    words
 }
 
 /// The word that follows `key`.

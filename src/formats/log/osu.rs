@@ -68,7 +68,7 @@ fn columns(header: &str) -> Option<Vec<Column>> {
 }
 
 pub fn is_banner(text: &str) -> bool {
-    osu_title::parse(text).is_some()
+    osu_title::words(text).is_some()
 }
 
 pub fn start(run: &mut Run) -> Box<dyn Benchmark> {
@@ -156,17 +156,17 @@ impl Osu {
 
     fn row(&mut self, text: &str, line: u64, run: &mut Run, out: &mut Output) -> Result<(), Rejection> {
         let Some(table) = &mut self.table else { return Ok(()) };
-        let all_words = words(text);
-        let words = || all_words.iter().copied();
+        let words = words(text);
         let has_sizes = table.columns[0] == Column::Size;
-        let size = words().next().and_then(|word| word.parse::<u64>().ok()).filter(|_| has_sizes);
+        let size = words.first().and_then(|word| word.parse::<u64>().ok()).filter(|_| has_sizes);
         // With no footer, this is what tells a row from other output: sizes rise, and values have decimals.
-        let first_value = words().nth(has_sizes.into()).filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        let first_value =
+            words.get(usize::from(has_sizes)).filter(|word| word.starts_with(|c: char| c.is_ascii_digit()));
         let is_due = size.is_some() && size == table.last_size.and_then(|last| last.checked_mul(2));
         if has_sizes && size <= table.last_size || !first_value.is_some_and(|word| word.contains('.') || is_due) {
             return Ok(());
         }
-        let count = all_words.len();
+        let count = words.len();
         if count != table.columns.len() {
             let cause = format!("it has {count} fields, the header has {}", table.columns.len());
             return if is_due || table.last_size.is_none() { Err(Reason::FieldCount.because(cause)) } else { Ok(()) };
@@ -176,7 +176,7 @@ impl Osu {
         let mut point =
             CollectivePoint { curve: table.curve.clone(), size_bytes: size, size_meaning, ..Default::default() };
         let mut extras = Extras::default();
-        for (column, word) in table.columns.iter().zip(words()) {
+        for (column, word) in table.columns.iter().zip(words) {
             let value = || amount(word).ok_or_else(|| Rejection::bad_value("a field", word, "is not a number"));
             match column {
                 Column::Min => point.latency.min = (value()? / 1e6).into(),

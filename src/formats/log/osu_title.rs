@@ -22,8 +22,14 @@ const POINT_TO_POINT: [(&str, &str, Option<&str>, bool); 8] = [
     ("multiple bandwidth/message rate", "uniband", Some("multi"), false),
 ];
 
+/// The interface and the test, if the line is a title.
+pub fn words(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("# OSU ")?;
+    Some(&rest[..memchr::memmem::find(rest.as_bytes(), b" Test")?]).filter(|words| words.contains(' '))
+}
+
 pub fn parse(text: &str) -> Option<Title> {
-    let lower = text.strip_prefix("# OSU ")?.split_once(" Test")?.0.to_lowercase();
+    let lower = words(text)?.to_lowercase();
     let (interface, test) = lower.split_once(' ')?;
     let (interface, device) = interface.split_once('-').map_or((interface, None), |(api, device)| (api, Some(device)));
     let mut modes: Vec<&str> = Vec::from_iter((!interface.starts_with("mpi")).then_some(interface));
