@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::Snapshot;
-use crate::metrics::{Label, LabelValue, finding_labels};
+use crate::metrics::{Label, finding_labels};
 use crate::record::{Against, Curve, Finding, Measure, Outcome, Text};
 use crate::results::{Entry, FileHealth, FileState, Labels};
 
@@ -27,10 +27,7 @@ impl<'a> FindingReport<'a> {
 }
 
 pub fn label_map<'a, 'b>(shared: &'a Labels, own: impl IntoIterator<Item = Label<'b>>) -> BTreeMap<&'a str, String> {
-    let own = own.into_iter().filter_map(|(name, value)| match value? {
-        LabelValue::Text(text) => Some((name, text.to_owned())),
-        LabelValue::Number(number) => Some((name, number.to_string())),
-    });
+    let own = own.into_iter().filter_map(|(name, value)| Some((name, value?.to_string())));
     shared.0.iter().map(|(name, value)| (&**name, value.to_string())).chain(own).collect()
 }
 

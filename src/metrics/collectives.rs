@@ -2,7 +2,7 @@
 
 use super::subject::{Subject, maybe_text, number, text};
 use super::{Label, LabelValue, Metric, Sink};
-use crate::record::{CollectivePoint, Curve, Run, RunState};
+use crate::record::{CollectivePoint, Curve, Run, RunState, Text};
 
 pub fn point_labels(curve: &Curve, size_bytes: Option<u64>) -> [Label<'_>; 13] {
     [
@@ -39,9 +39,14 @@ pub fn collective_series(point: &CollectivePoint, sink: &mut impl Sink) {
     }
 }
 
+pub fn run_labels<'a>(tool: &'a str, collective: &'a Option<Text>, ranks: Option<u32>) -> [Label<'a>; 3] {
+    [text("tool", tool), maybe_text("collective", collective), number("ranks", ranks)]
+}
+
 pub fn run_series(run: &Run, state: RunState, sink: &mut impl Sink) {
     let cause = ("cause", state.cause().map(LabelValue::Text));
-    let labels = [text("tool", run.tool), maybe_text("collective", &run.collective), number("ranks", run.ranks), cause];
+    let [tool, collective, ranks] = run_labels(run.tool, &run.collective, run.ranks);
+    let labels = [tool, collective, ranks, cause];
     Subject(sink, &labels).aspect(Metric::RunState, text("state", state.name()), 1.0);
     run.hosts.iter().for_each(|host| Subject(sink, &labels[..3]).aspect(Metric::RunHost, text("node", host), 1.0));
 }

@@ -1,6 +1,6 @@
 //! Findings and the measures behind them, to series.
 
-use super::collectives::point_labels;
+use super::collectives::{point_labels, run_labels};
 use super::subject::{Subject, maybe_text, number, text};
 use super::{Label, Metric, Sink};
 use crate::record::{About, Against, Finding, Measure, Outcome};
@@ -11,9 +11,7 @@ pub fn finding_labels(finding: &Finding) -> Vec<Label<'_>> {
         About::Job { config } => vec![maybe_text("config", config)],
         About::Rank { config, rank } => vec![maybe_text("config", config), number("rank", Some(*rank))],
         About::Curve(curve) => point_labels(curve, None).into(),
-        About::Run { tool, collective, ranks } => {
-            vec![text("tool", tool), maybe_text("collective", collective), number("ranks", *ranks)]
-        }
+        About::Run { tool, collective, ranks } => run_labels(tool, collective, *ranks).into(),
         About::Window { name, node, rank, gpu } => {
             vec![text("window", name), maybe_text("node", node), number("rank", *rank), maybe_text("gpu", gpu)]
         }

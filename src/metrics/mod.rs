@@ -12,12 +12,14 @@ mod subject;
 pub use catalog::{
     Declaration, Kind, MAX_USER_GAUGES, Metric, declare_user_gauges, is_prometheus_label, is_reserved_label,
 };
-pub use collectives::point_labels;
+pub use collectives::{point_labels, run_labels};
 pub use findings::finding_labels;
 pub use process::process_samples;
 pub use reference::reference_page;
 pub use results::{count_series, entry_series, file_count_samples, takes_shared_labels};
 pub use sensors::{sensor_samples, window_samples};
+
+use std::fmt;
 
 use crate::record::Text;
 
@@ -25,6 +27,15 @@ use crate::record::Text;
 pub enum LabelValue<'a> {
     Text(&'a str),
     Number(u64),
+}
+
+impl fmt::Display for LabelValue<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(out),
+            Self::Number(number) => number.fmt(out),
+        }
+    }
 }
 
 /// A label without a value is left out.
@@ -46,10 +57,7 @@ pub struct Sample {
 /// Gathers series as samples.
 impl Sink for Vec<Sample> {
     fn series(&mut self, metric: Metric, subject: &[Label<'_>], aspect: Option<Label<'_>>, value: f64) {
-        let label = |&(name, value): &Label<'_>| match value? {
-            LabelValue::Text(text) => Some((name, text.into())),
-            LabelValue::Number(number) => Some((name, number.to_string().into())),
-        };
+        let label = |&(name, value): &Label<'_>| Some((name, value?.to_string().into()));
         self.push(Sample { metric, labels: subject.iter().chain(&aspect).filter_map(label).collect(), value });
     }
 }

@@ -16,7 +16,7 @@ pub use finding::{About, Against, Finding, FindingKind, Measure, Outcome};
 pub use layout::Layout;
 pub use reading::{Reading, Running, Spread, median};
 pub use run::{Ending, Failure, Repeat, Run, RunState};
-pub use set::{CHUNK_RECORDS, Chunk, RecordSet};
+pub use set::{Chunk, RecordSet};
 pub use training::{LayoutStep, MemoryPeak, ModuleMemory, Pace, Progress, RankStep, Timer, Transfer};
 pub use window::Window;
 

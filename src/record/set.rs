@@ -12,7 +12,7 @@ use super::Record;
 /// Records are shared in small pieces, so that an append copies and re-renders only the last one.
 pub type Chunk = Arc<Vec<Record>>;
 
-pub const CHUNK_RECORDS: usize = 128;
+const CHUNK_RECORDS: usize = 128;
 
 #[derive(Clone, Default)]
 pub struct RecordSet {

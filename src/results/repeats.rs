@@ -33,6 +33,10 @@ impl<'a> Trial<'a> {
         self.member.time_of(self.repeat)
     }
 
+    fn file_marks_its_ends(&self) -> bool {
+        self.member.report.content.as_ref().is_some_and(|it| !it.runs.is_empty() || it.role == Role::TrainingLog)
+    }
+
     fn stated_time(&self) -> Option<UnixSeconds> {
         self.member.stated_time(self.repeat)
     }
@@ -127,15 +131,11 @@ pub fn lineages<'a>(
         trials
             .sort_by_key(|trial| (trial.stated_time().filter(|_| all_state_time), order[trial.position], trial.repeat));
         for at in 0..trials.len() {
-            let is_short = matches!(measurement, Measurement::Curve(_)) && is_short(&trials[..=at]);
-            let ends_like_the_last = at > 0 && trials[at - 1].worst == trials[at].worst;
+            trials[at].is_short = matches!(measurement, Measurement::Curve(_)) && is_short(&trials[..=at]);
             let trial = &mut trials[at];
-            let content = trial.member.report.content.as_deref();
-            let marks_its_ends = content.is_some_and(|it| !it.runs.is_empty() || it.role == Role::TrainingLog);
-            trial.is_short = is_short && !ends_like_the_last && !(marks_its_ends && trial.ending == Ending::Finished);
             trial.is_ready = match trial.ending {
                 Ending::Finished => {
-                    marks_its_ends
+                    trial.file_marks_its_ends()
                         || *measurement == Measurement::Training
                         || !unfinished.contains(&order[trial.position])
                 }
@@ -152,6 +152,10 @@ pub fn lineages<'a>(
 /// Judges the last of the trials.
 fn is_short(trials: &[Trial<'_>]) -> bool {
     let Some((last, earlier)) = trials.split_last() else { return false };
+    let has_footer = last.ending == Ending::Finished && last.file_marks_its_ends();
+    if has_footer || earlier.last().is_some_and(|before| before.worst == last.worst) {
+        return false;
+    }
     let finished = earlier.iter().rev().take(20).filter(|trial| trial.is_ready).take(5);
     let usual = median(&mut Vec::from_iter(finished.filter_map(|trial| trial.worst.get())));
     last.worst.get().zip(usual).is_some_and(|(largest, usual)| largest < usual)

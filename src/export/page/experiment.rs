@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::query::{Page, Query};
 use crate::export::Snapshot;
 use crate::export::report::{self, label_map};
-use crate::metrics::{Label, LabelValue, point_labels};
+use crate::metrics::{Label, LabelValue, point_labels, run_labels};
 use crate::record::{
     About, Against, CollectivePoint, Curve, FindingKind, Measure, MemoryPeak, Progress, RankStep, Reading, Record, Run,
     RunState, Text, Timer, Window,
@@ -195,8 +195,7 @@ fn describe_training(labels: &Labels, ranks: &[&Progress]) -> Value {
 }
 
 fn describe_run((labels, run, state): (&Labels, &Run, RunState)) -> Value {
-    let ranks = ("ranks", run.ranks.map(|ranks| LabelValue::Number(ranks.into())));
-    let own = [text("tool", Some(run.tool)), text("collective", run.collective.as_deref()), ranks];
+    let own = run_labels(run.tool, &run.collective, run.ranks);
     json!({"labels": label_map(labels, own), "state": state.name(), "cause": state.cause(), "error": run.error})
 }
 

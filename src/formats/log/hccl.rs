@@ -69,10 +69,6 @@ impl Benchmark for Hccl {
         }
     }
 
-    fn is_over(&self) -> bool {
-        false
-    }
-
     fn points(&self, _: &mut Run) -> Vec<CollectivePoint> {
         self.points.to_vec()
     }

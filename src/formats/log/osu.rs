@@ -114,10 +114,6 @@ impl Benchmark for Osu {
         line <= self.last_line + ERROR_REACH
     }
 
-    fn is_over(&self) -> bool {
-        false
-    }
-
     fn points(&self, _: &mut Run) -> Vec<CollectivePoint> {
         self.points.to_vec()
     }

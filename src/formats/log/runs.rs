@@ -33,8 +33,10 @@ pub trait Benchmark: dyn_clone::DynClone + Send {
         true
     }
 
-    /// Whether no later line can belong to the run.
-    fn is_over(&self) -> bool;
+    /// Whether no later line can belong to the run. Without a footer, that is never known.
+    fn is_over(&self) -> bool {
+        false
+    }
 
     /// The points so far. What they show about the run is added to it.
     fn points(&self, run: &mut Run) -> Vec<CollectivePoint>;

@@ -135,7 +135,8 @@ impl Tracker {
         let round = |count: usize| (count as f64 / POLLS_PER_INTERVAL).clamp(1.0, MAX_INTERVALS);
         let polls = self.nodes.len() + POLLS_FOR_A_LISTING * self.folders.len();
         let files = round(self.nodes.len()).max(polls as f64 / MAX_POLLS_PER_INTERVAL);
-        let folders = Some(round(self.folders.len())).filter(|&round| round < MAX_INTERVALS).unwrap_or(files);
+        let folders = round(self.folders.len());
+        let folders = if folders < MAX_INTERVALS { folders } else { files };
         Pace { folders: interval.mul_f64(folders), files: interval.mul_f64(files), interval }
     }
 
