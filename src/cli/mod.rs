@@ -4,6 +4,7 @@ mod args;
 mod check;
 mod config;
 mod dump;
+mod heap;
 mod manual;
 mod node;
 mod once;

@@ -10,10 +10,10 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
-use super::Pipeline;
 use super::args::Serve;
 use super::node::{Node, node_name};
 use super::plan::Plan;
+use super::{Pipeline, heap};
 use crate::export::otlp::{self, Pusher, Tally};
 use crate::export::{self, Access, Current};
 use crate::metrics::process_samples;
@@ -40,6 +40,7 @@ pub fn run(args: Serve) -> Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let served = runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut release, mut resume) = (signal(SignalKind::user_defined1())?, signal(SignalKind::user_defined2())?);
         let address = if args.listen.starts_with(':') { format!("0.0.0.0{}", args.listen) } else { args.listen };
         let listener = TcpListener::bind(&address).await.with_context(|| format!("cannot listen on {address}"))?;
         let instance = format!("{}:{}", node_name(&args.sensors), listener.local_addr()?.port());
@@ -63,8 +64,18 @@ pub fn run(args: Serve) -> Result<ExitCode> {
             publish(&events, pipeline, &published);
         })?;
 
+        tokio::spawn(heap::keep_trimmed());
+
         let stop = async {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+            loop {
+                let is_released = tokio::select! {
+                    _ = terminate.recv() => break,
+                    _ = interrupt.recv() => break,
+                    _ = release.recv() => true,
+                    _ = resume.recv() => false,
+                };
+                node.iter().for_each(|node| node.release_nvml(is_released));
+            }
             info!("stopping");
         };
         export::serve(listener, access, current, stop).await;

@@ -295,7 +295,7 @@ catalog! {
     }
     "Fabric" {
         FabricTransmitted: Counter "rankwatch_fabric_transmit_bytes_total" PORT,
-            "Data sent. The link is infiniband, roce, efa or ethernet, and a node's series add up.";
+            "Data sent. The link is infiniband, roce, efa, slingshot or ethernet, and a node's series add up.";
         FabricReceived: Counter "rankwatch_fabric_receive_bytes_total" PORT,
             "Data received.";
         FabricTransmitPeak: Gauge "rankwatch_fabric_transmit_peak_bytes_per_second" PORT,

@@ -38,7 +38,12 @@ pub fn observe(address: SocketAddr) -> Option<Observation> {
     packet[..REQUEST.len()].copy_from_slice(&REQUEST);
     socket.connect(address).and(socket.set_read_timeout(Some(TIMEOUT))).ok()?;
     socket.send(&packet).ok()?;
-    if socket.recv(&mut packet).ok()? < PACKET_BYTES || !packet.starts_with(&REPLY) {
+    let length = socket.recv(&mut packet).ok()?;
+    read_tracking(&packet[..length])
+}
+
+pub fn read_tracking(packet: &[u8]) -> Option<Observation> {
+    if packet.len() < PACKET_BYTES || !packet.starts_with(&REPLY) {
         return None;
     }
     let word = |at: usize| u32::from_be_bytes([packet[at], packet[at + 1], packet[at + 2], packet[at + 3]]);

@@ -22,27 +22,32 @@ fn sample(sampler: &mut Sampler, settings: &Settings) -> Ended {
     let mut known = HashMap::<String, Option<Arc<DeviceId>>>::default();
     loop {
         sampler.wait()?;
-        let read_disk = |line: &str| {
-            let mut fields = line.split_ascii_whitespace();
-            let name = fields.nth(2)?;
+        let read_disk = |(name, line): (&str, &str)| {
             if !known.contains_key(name) {
-                known.insert(
-                    name.into(),
-                    is_whole_disk(name, settings).then(|| Arc::new(DeviceId::named(SENSOR, name))),
-                );
+                let id = is_whole_disk(name, settings).then(|| Arc::new(DeviceId::named(SENSOR, name)));
+                known.insert(name.into(), id);
             }
-            let id = known[name].clone()?;
-            let mut field_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
-            let (read, written, busy) = (field_after(2)?, field_after(3)?, field_after(2));
-            let mut measures = Measures::default();
-            measures.count(Quantity::DiskRead, Aspect::Only, Some(read), SECTOR_BYTES);
-            measures.count(Quantity::DiskWritten, Aspect::Only, Some(written), SECTOR_BYTES);
-            measures.count(Quantity::DiskBusy, Aspect::Only, busy, 1e-3);
-            Some((id, measures))
+            known[name].clone().and_then(|id| Some((id, disk_measures(line)?)))
         };
-        let readings: Vec<_> = table.read(usize::MAX)?.lines().filter_map(read_disk).collect();
+        let readings: Vec<_> = disk_rows(table.read(usize::MAX)?).filter_map(read_disk).collect();
         sampler.post(&readings);
     }
+}
+
+/// Each device's name, and its whole line.
+pub fn disk_rows(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| Some((line.split_ascii_whitespace().nth(2)?, line)))
+}
+
+pub fn disk_measures(line: &str) -> Option<Measures> {
+    let mut fields = line.split_ascii_whitespace();
+    let mut field_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
+    let (read, written, busy) = (field_after(5)?, field_after(3)?, field_after(2));
+    let mut measures = Measures::default();
+    measures.count(Quantity::DiskRead, Aspect::Only, Some(read), SECTOR_BYTES);
+    measures.count(Quantity::DiskWritten, Aspect::Only, Some(written), SECTOR_BYTES);
+    measures.count(Quantity::DiskBusy, Aspect::Only, busy, 1e-3);
+    Some(measures)
 }
 
 fn is_whole_disk(name: &str, settings: &Settings) -> bool {

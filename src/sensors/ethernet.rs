@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use super::Settings;
 use super::measure::{Aspect, DeviceId, Measures, Quantity};
 use super::sampler::{Ended, Launcher, Sampler};
+use super::slingshot;
 use super::sysfs::{self, ProcTable};
 
 const SENSOR: &str = "ethernet";
@@ -28,24 +29,32 @@ fn sample(sampler: &mut Sampler, settings: &Settings) -> Ended {
     loop {
         let now = sampler.wait()?;
         let text = table.read(usize::MAX)?;
-        let interfaces = || text.lines().filter_map(|line| line.trim_start().rsplit_once(':'));
         if choose_at <= now && !text.is_empty() {
-            chosen = choose(&interfaces().map(|(name, _)| name).collect::<Vec<_>>(), &class);
+            chosen = choose(&interface_rows(text).map(|(name, _)| name).collect::<Vec<_>>(), &class);
             choose_at = now + CHOOSE_EVERY;
         }
         let read_interface = |(name, fields): (&str, &str)| {
             let id = chosen.iter().find(|id| id.name.as_deref() == Some(name))?;
-            let fields: Vec<u64> = fields.split_ascii_whitespace().map_while(|field| field.parse().ok()).collect();
-            let mut measures = Measures::default();
-            measures.count(Quantity::FabricReceived, Aspect::Only, Some(*fields.first()?), 1.0);
-            measures.count(Quantity::FabricTransmitted, Aspect::Only, Some(*fields.get(8)?), 1.0);
-            for (column, kind) in ERRORS {
-                measures.count(Quantity::FabricErrors, Aspect::Word("kind", kind), fields.get(column).copied(), 1.0);
-            }
-            Some((id.clone(), measures))
+            Some((id.clone(), interface_measures(fields)?))
         };
-        sampler.post(&interfaces().filter_map(read_interface).collect::<Vec<_>>());
+        sampler.post(&interface_rows(text).filter_map(read_interface).collect::<Vec<_>>());
     }
+}
+
+/// Each interface's name, and its fields.
+pub fn interface_rows(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().filter_map(|line| line.trim_start().rsplit_once(':'))
+}
+
+pub fn interface_measures(fields: &str) -> Option<Measures> {
+    let fields: Vec<u64> = fields.split_ascii_whitespace().map_while(|field| field.parse().ok()).collect();
+    let mut measures = Measures::default();
+    measures.count(Quantity::FabricReceived, Aspect::Only, Some(*fields.first()?), 1.0);
+    measures.count(Quantity::FabricTransmitted, Aspect::Only, Some(*fields.get(8)?), 1.0);
+    for (column, kind) in ERRORS {
+        measures.count(Quantity::FabricErrors, Aspect::Word("kind", kind), fields.get(column).copied(), 1.0);
+    }
+    Some(measures)
 }
 
 /// The interfaces through which each byte passes once: those with hardware or, in a container, its own.
@@ -59,8 +68,10 @@ fn choose(names: &[&str], class: &Path) -> Vec<Arc<DeviceId>> {
         } else {
             has_hardware(name)
         };
-        // IP over InfiniBand is in its port's counters; a bond, a VLAN or a switch port repeats another interface.
+        // IP over InfiniBand or Slingshot is in its port's counters; a bond, a VLAN or a switch port repeats another
+        // interface.
         is_end
+            && !slingshot::is_counted(&folder)
             && sysfs::text(&folder.join("type")).is_none_or(|kind| kind == "1")
             && !sysfs::names(&folder).iter().any(|entry| entry.starts_with("lower_"))
             && !sysfs::text(&folder.join("phys_port_name")).is_some_and(|port| port.contains("pf"))

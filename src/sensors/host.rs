@@ -1,10 +1,9 @@
 //! The node's CPU and memory.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::measure::{Aspect, DeviceId, Measures, Quantity};
-use super::sampler::{Ended, Launcher, Sampler};
+use super::sampler::Launcher;
 use super::sysfs::{ProcTable, not_a_number};
 
 /// The columns of `/proc/stat`. Guest time is part of user time, so it is left out.
@@ -15,51 +14,63 @@ const IDLE_MODES: std::ops::Range<usize> = 3..5;
 const FIRST_LINES: usize = 256;
 
 pub fn start(launcher: &Launcher) {
-    let (stat, meminfo) = (launcher.settings.procfs.join("stat"), launcher.settings.procfs.join("meminfo"));
-    launcher.sample(DeviceId::whole("cpu"), move |sampler| cpu(sampler, &stat));
-    launcher.sample(DeviceId::whole("memory"), move |sampler| memory(sampler, &meminfo));
+    let mut cpu = Cpu::default();
+    sample(launcher, "cpu", "stat", move |text| cpu.measures(text));
+    sample(launcher, "memory", "meminfo", memory_measures);
 }
 
-fn cpu(sampler: &mut Sampler, path: &Path) -> Ended {
-    let id = Arc::new(DeviceId::whole("cpu"));
-    let tick = 1.0 / procfs::ticks_per_second() as f64;
-    let mut previous = None::<(u64, u64)>;
-    let (mut table, mut busy) = (ProcTable::new(path.into()), None);
-    loop {
-        sampler.wait()?;
-        let fields = table.read(FIRST_LINES)?.split_ascii_whitespace().skip(1).take(MODES.len());
+fn sample(
+    launcher: &Launcher,
+    sensor: &'static str,
+    file: &str,
+    mut read: impl FnMut(&str) -> Option<Measures> + Send + 'static,
+) {
+    let (id, path) = (Arc::new(DeviceId::whole(sensor)), launcher.settings.procfs.join(file));
+    launcher.sample(DeviceId::whole(sensor), move |sampler| {
+        let mut table = ProcTable::new(path.clone());
+        loop {
+            sampler.wait()?;
+            let measures = read(table.read(FIRST_LINES)?).ok_or_else(|| not_a_number(&path))?;
+            sampler.post(&[(id.clone(), measures)]);
+        }
+    });
+}
+
+#[derive(Default)]
+pub struct Cpu {
+    /// All ticks and the idle ones, at the previous read.
+    previous: Option<(f64, f64)>,
+    busy: Option<f64>,
+}
+
+impl Cpu {
+    pub fn measures(&mut self, text: &str) -> Option<Measures> {
+        let fields = text.split_ascii_whitespace().skip(1).take(MODES.len());
         let ticks: Vec<u64> = fields.map_while(|field| field.parse().ok()).collect();
-        let idle: u64 = ticks.get(IDLE_MODES).ok_or_else(|| not_a_number(path))?.iter().sum();
-        let all: u64 = ticks.iter().sum();
-        let mut measures = Measures::default();
+        let sum = |ticks: &[u64]| ticks.iter().map(|&count| count as f64).sum::<f64>();
+        let (all, idle) = (sum(&ticks), sum(ticks.get(IDLE_MODES)?));
+        let (mut measures, tick) = (Measures::default(), 1.0 / procfs::ticks_per_second() as f64);
         for (mode, &count) in MODES.iter().zip(&ticks) {
             measures.count(Quantity::CpuTime, Aspect::Word("mode", mode), Some(count), tick);
         }
-        let latest =
-            previous.replace((all, idle)).filter(|&(before, _)| all > before).map(|(all_before, idle_before)| {
-                (1.0 - idle.saturating_sub(idle_before) as f64 / (all - all_before) as f64).max(0.0)
-            });
         // The kernel counts in ticks, and none may have passed.
-        busy = latest.or(busy);
-        measures.level(Quantity::CpuBusy, busy);
-        sampler.post(&[(id.clone(), measures)]);
+        if let Some((all_before, idle_before)) = self.previous.replace((all, idle)).filter(|before| all > before.0) {
+            self.busy = Some((1.0 - (idle - idle_before) / (all - all_before)).clamp(0.0, 1.0));
+        }
+        measures.level(Quantity::CpuBusy, self.busy);
+        Some(measures)
     }
 }
 
-fn memory(sampler: &mut Sampler, path: &Path) -> Ended {
-    let id = Arc::new(DeviceId::whole("memory"));
-    let mut table = ProcTable::new(path.into());
-    loop {
-        sampler.wait()?;
-        let text = table.read(FIRST_LINES)?;
-        let bytes = |name| {
-            let kibibytes = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"))?;
-            Some(kibibytes.trim().parse::<u64>().ok()? as f64 * 1024.0)
-        };
-        let size = bytes("MemTotal:").ok_or_else(|| not_a_number(path))?;
-        let mut measures = Measures::default();
-        measures.level(Quantity::MemorySize, Some(size));
-        measures.level(Quantity::MemoryUsed, bytes("MemAvailable:").map(|available| size - available));
-        sampler.post(&[(id.clone(), measures)]);
-    }
+pub fn memory_measures(text: &str) -> Option<Measures> {
+    let bytes = |name| {
+        let kibibytes = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"))?;
+        Some(kibibytes.trim().parse::<u64>().ok()? as f64 * 1024.0)
+    };
+    let size = bytes("MemTotal:")?;
+    let available = bytes("MemAvailable:").filter(|&available| available <= size);
+    let mut measures = Measures::default();
+    measures.level(Quantity::MemorySize, Some(size));
+    measures.level(Quantity::MemoryUsed, available.map(|available| size - available));
+    Some(measures)
 }

@@ -14,6 +14,7 @@ use super::{PERIOD, Settings};
 use crate::vital;
 
 const SEARCH_INTERVAL: Duration = Duration::from_secs(5);
+const RELEASED_INTERVAL: Duration = Duration::from_millis(500);
 
 /// A late sample is made up for only gradually: a rate over a short span is noisy.
 const MIN_SPACING: Duration = Duration::from_millis(90);
@@ -22,6 +23,8 @@ pub enum Failure {
     /// There is no such hardware, or it offers nothing to read. That is no fault.
     Absent,
     Broken(String),
+    /// The user wants the device left alone for now.
+    Released,
     Stopping,
 }
 
@@ -111,11 +114,13 @@ impl Sampler {
         if let (Err(Failure::Broken(cause)), false) = (&result, self.retry.is_failing()) {
             warn!("{}: {cause}", self.name);
         }
-        if result.is_ok() {
-            self.retry = Retry::default();
-            return sleep(SEARCH_INTERVAL);
-        }
         let now = Instant::now();
-        sleep(self.retry.fail(now) - now);
+        let pause = match result {
+            Ok(()) => SEARCH_INTERVAL,
+            Err(Failure::Released) => RELEASED_INTERVAL,
+            Err(_) => return sleep(self.retry.fail(now) - now),
+        };
+        self.retry = Retry::default();
+        sleep(pause);
     }
 }

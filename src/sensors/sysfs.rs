@@ -57,12 +57,16 @@ pub fn text(path: &Path) -> Option<String> {
 }
 
 pub fn number(path: &Path) -> io::Result<u64> {
-    match read_start(path, &mut [0; 32])?.trim() {
+    match read_start(path, &mut [0; 64])? {
         // Old kernels say `N/A (no PMA)` where new ones refuse the read.
         text if text.starts_with("N/A") => Err(io::ErrorKind::Unsupported.into()),
-        // All ones is what a device that fell off the bus reads as.
-        text => text.parse().ok().filter(|&number| number != u64::MAX).ok_or_else(|| not_a_number(path)),
+        text => attribute_number(text).ok_or_else(|| not_a_number(path)),
     }
+}
+
+/// Slingshot adds `@` and the time. All ones is what a device that fell off the bus reads as.
+pub fn attribute_number(text: &str) -> Option<u64> {
+    text.split('@').next()?.trim().parse().ok().filter(|&number| number != u64::MAX)
 }
 
 pub fn not_a_number(path: &Path) -> io::Error {

@@ -128,6 +128,23 @@ fn after_a_driver_reload_gpus_keep_their_identity() {
 }
 
 #[test]
+fn nvml_is_released_and_resumed_while_all_else_goes_on() {
+    let node = FakeNode::new();
+    (0..2).for_each(|index| node.gpu(index, "gpm=1"));
+    let server = node.serve(&[]);
+    let before = server.after_samples("device=GPU-1", 5).one("gpu_sm_active_seconds_total device=GPU-1");
+    server.process.signal(Signal::USR1);
+    eventually("NVML to be shut down", || (node.journal("shutdown") == 1).then_some(()));
+    let scrape = server.after_samples("sensor=clock", 15);
+    assert_eq!((scrape.values("sensor_up sensor=nvidia"), node.journal("init")), (vec![0.0; 2], 1));
+    assert!(scrape.keeping(|name, _| name.contains("_gpu_")).0.is_empty());
+
+    server.process.signal(Signal::USR2);
+    let scrape = server.scrape_when("both GPUs", |scrape| scrape.values("gpu_sm_active_ratio") == [0.4; 2]);
+    assert!(scrape.one("gpu_sm_active_seconds_total device=GPU-1") >= before);
+}
+
+#[test]
 fn a_library_that_was_asked_for_and_is_missing_is_down() {
     let server = Server::start(&["--nvml-lib", "/no/such/library.so"]);
     server.once_up_is("sensor=nvidia", 0.0);

@@ -70,6 +70,29 @@ fn every_fabric_has_the_same_names_and_no_byte_counts_twice() {
 }
 
 #[test]
+fn a_slingshot_card_counts_in_place_of_its_ethernet_interface() {
+    let node = FakeNode::new();
+    let count = |file: &str, count: u64| {
+        node.tree
+            .replace(&format!("sys/pci/telemetry/hni_sts_{file}_ok_octets"), format!("{count}@1767225600.000000123\n"))
+    };
+    count("tx", 1 << 50);
+    count("rx", 70);
+    for folder in ["cxi/cxi0", "net/hsn0"] {
+        node.tree.write(format!("sys/class/{folder}/uevent"), "");
+        node.tree.link(&format!("sys/class/{folder}/device"), "../../../pci");
+    }
+    node.tree.write("sys/class/net/eth0/device/uevent", "");
+    node.tree.write("proc/net/dev", interfaces(&[("eth0", 11, 22), ("hsn0", 33, 44)]));
+    let server = node.serve(&[]);
+    server.after_samples("device=cxi0", 1);
+    count("rx", 570);
+    let scrape = server.after_samples("device=cxi0", 2);
+    assert_eq!(by_device(&scrape, "fabric_receive_bytes_total"), "cxi0/slingshot=570 eth0/ethernet=11");
+    assert_eq!(scrape.one("fabric_transmit_bytes_total device=cxi0"), (1u64 << 50) as f64);
+}
+
+#[test]
 fn a_port_that_hangs_or_fails_affects_only_itself_and_a_reset_makes_no_spike() {
     let node = FakeNode::new();
     let counts = |count| [("counters/port_xmit_data", count), ("counters/port_rcv_data", count)];

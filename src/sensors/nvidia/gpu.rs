@@ -13,9 +13,9 @@ use nvml_wrapper::sys_exports::field_id::{
 use nvml_wrapper::{Device, EventSet, Nvml};
 use tracing::warn;
 
-use super::SENSOR;
 use super::activity::Activity;
 use super::calls::{Calls, field};
+use super::{Driver, SENSOR};
 use crate::sensors::measure::{Aspect, DeviceId, Measures, Quantity, Value};
 use crate::sensors::retry::Slow;
 use crate::sensors::sampler::{Ended, Failure, Sampler};
@@ -48,7 +48,7 @@ impl Gpu {
         Self { index, xids: BTreeMap::new(), has_energy_counter: false }
     }
 
-    pub fn sample(&mut self, sampler: &mut Sampler, nvml: &Nvml) -> Ended {
+    pub(super) fn sample(&mut self, sampler: &mut Sampler, driver: &Driver, nvml: &Nvml) -> Ended {
         let device = nvml.device_by_index(self.index)?;
         let uuid = device.uuid()?;
         let id = Arc::new(DeviceId::named(SENSOR, &uuid));
@@ -67,6 +67,7 @@ impl Gpu {
         let mut has_gpm = false;
         loop {
             calls.now = sampler.wait()?;
+            driver.check_wanted()?;
             let mut measures = Measures::default();
             has_gpm = has_gpm || calls.make("gpm support", || device.gpm_support()) == Some(true);
             if has_gpm {
