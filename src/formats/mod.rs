@@ -51,7 +51,17 @@ const TABLES: &[&table::Format] = &[
     &ascend_memory::RECORD,
     &ascend_memory::MODULES,
     &nvidia_smi::FORMAT,
+    #[cfg(test)]
+    &PANICKING,
 ];
+
+/// Stands for a parser with a bug.
+#[cfg(test)]
+const PANICKING: table::Format = table::Format {
+    name: "panicking",
+    columns: &[table::Column::number(&["parser_panics"])],
+    read: table::Read::Record(|_| panic!("a planted bug")),
+};
 
 const MIB: f64 = 1024.0 * 1024.0;
 

@@ -53,7 +53,8 @@ impl Parsing {
             }
         }
         if self.out.records.count().max(self.parsers[0].summaries()) > self.max_records {
-            let limit = format!("it holds more than {} records; raise --max-series to read it", self.max_records);
+            let limit =
+                format!("it holds more than the limit of {} records; raise --max-series to read it", self.max_records);
             self.give_up(Refusal::OverLimit(limit));
         }
     }

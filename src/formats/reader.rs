@@ -13,9 +13,6 @@ use super::{Content, Refusal, Setup};
 /// How much of a file [`is_binary`] wants to see.
 pub const HEAD_BYTES: usize = 4096;
 
-/// A file this small is read even if it starts with nothing but NULs, as a truncated log does.
-const MAX_NUL_LED_BYTES: u64 = 16 << 20;
-
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 const MAX_UNPACKED_BYTES: u64 = 16 << 30;
 
@@ -26,17 +23,18 @@ const RATIO_COUNTS_FROM: u64 = 256 << 20;
 /// Lower than for plain text, because data sets come as thousands of gzipped shards.
 const MAX_UNRECOGNISED_UNPACKED_BYTES: u64 = 16 << 20;
 
-/// Judges a file by its first bytes. A NUL run further down is damage, not a sign of a binary.
-pub fn is_binary(head: &[u8], file_size: u64) -> bool {
-    !head.starts_with(&GZIP_MAGIC) && is_not_text(head, file_size)
+/// Judges a file by its first bytes. A NUL run further down is damage, and one at the start is what a log
+/// has after it was truncated under its writer.
+pub fn is_binary(head: &[u8]) -> bool {
+    !head.starts_with(&GZIP_MAGIC) && is_not_text(head)
 }
 
-fn is_not_text(head: &[u8], file_size: u64) -> bool {
+fn is_not_text(head: &[u8]) -> bool {
     if Encoding::for_bom(head).is_some() {
         return false;
     }
     let Some(start) = head.iter().position(|&byte| byte != 0) else {
-        return file_size > MAX_NUL_LED_BYTES;
+        return false;
     };
     let mut first_line = head[start..].iter().take_while(|&&byte| byte != b'\n' && byte != b'\r');
     let controls = head.iter().filter(|&&byte| matches!(byte, 1..=6 | 14..=26 | 28..=31)).count();
@@ -179,7 +177,7 @@ impl Write for Text {
         let wanted = &bytes[..bytes.len().min(HEAD_BYTES - self.unpacked_head.len())];
         self.unpacked_head.extend_from_slice(wanted);
         self.unpacked_bytes += bytes.len() as u64;
-        if !wanted.is_empty() && is_not_text(&self.unpacked_head, u64::MAX) {
+        if !wanted.is_empty() && is_not_text(&self.unpacked_head) {
             self.give_up(Refusal::Binary);
         } else if self.unpacked_bytes > MAX_UNPACKED_BYTES {
             let limit = format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30);

@@ -14,6 +14,9 @@ use crate::record::{Reading, Record, Spread, Text, Timer, Transfer};
 
 const NAME: &str = "step_timers";
 
+/// For the limit on records: this many steps take about the memory of one.
+const STEPS_IN_A_RECORD: usize = 25;
+
 pub(super) fn parser(_: Setup<'_>) -> Option<Box<dyn Parser>> {
     Some(Box::<StepTimers>::default())
 }
@@ -24,6 +27,8 @@ struct StepTimers {
     positions: HashMap<Text, HashMap<(u32, Quantity), usize>>,
     series: Vec<Series>,
     changed: Vec<usize>,
+    /// How many values all series hold.
+    steps: usize,
     /// A key whose value is on the next line.
     open_key: Option<String>,
 }
@@ -92,8 +97,7 @@ fn entries(text: &str) -> impl Iterator<Item = (Key<'_>, &str)> {
     memchr::memchr_iter(b')', bytes).filter_map(move |close| {
         let quote = *bytes.get(close + 1).filter(|next| matches!(next, b'"' | b'\''))?;
         let rest = text[close + 2..].trim_ascii_start().strip_prefix(':')?;
-        let earliest = close.saturating_sub(MAX_LABEL_BYTES);
-        let open = earliest + memchr::memrchr(quote, &bytes[earliest..close])?;
+        let open = memchr::memrchr(quote, &bytes[..close])?;
         Some((Key::parse(&text[open + 1..=close])?, rest))
     })
 }
@@ -144,7 +148,7 @@ impl Parser for StepTimers {
     }
 
     fn summaries(&self) -> usize {
-        self.series.len()
+        self.series.len().max(self.steps / STEPS_IN_A_RECORD)
     }
 
     fn flush(&mut self, out: &mut Output) {
@@ -157,15 +161,19 @@ impl Parser for StepTimers {
 
 impl StepTimers {
     fn entry(&mut self, key: &Key<'_>, rest: &str) -> Result<(), Rejection> {
+        if key.text.len() > MAX_LABEL_BYTES {
+            return Err(Reason::TooLong.because(format!("a key is longer than the limit of {MAX_LABEL_BYTES} bytes")));
+        }
         let (quantity, convert) = key.unit().ok_or_else(|| key.reject(key.unit, "is not a unit of time or size"))?;
         let value = value(key, rest)?;
         let known = self.positions.get(key.name).and_then(|ranks| ranks.get(&(key.rank, quantity)));
         let position = known.copied().unwrap_or_else(|| self.add_series(key, quantity));
         let series = &mut self.series[position];
-        match value {
+        let replaced = match value {
             Some(value) => series.values.insert(key.step, convert(value)),
             None => series.values.remove(&key.step),
         };
+        self.steps = self.steps + usize::from(value.is_some()) - usize::from(replaced.is_some());
         if !std::mem::replace(&mut series.is_changed, true) {
             self.changed.push(position);
         }

@@ -208,7 +208,7 @@ impl FileState {
             none => {
                 self.read = Fingerprint::default();
                 let count = file.read_at(&mut buffer[..HEAD_BYTES], 0)?;
-                if is_binary(&buffer[..count], size) {
+                if is_binary(&buffer[..count]) {
                     self.latest = Some(Arc::new(Content::refused(Refusal::Binary)));
                     (self.is_behind, self.has_open_end) = (false, false);
                     return Ok(());

@@ -130,3 +130,38 @@ impl State {
         self.tracker.take_watches().into_iter().for_each(|watch| drop(self.watches.send(watch)));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::formats::Tables;
+    use crate::tail::{Pattern, Problem};
+
+    #[test]
+    fn a_parser_that_panics_costs_its_file_until_that_changes() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        let good = "optimization_config,rank_id,peak_memory_mb\na,0,1\n";
+        // More of them than there are workers, each of which must live on.
+        (0..8).for_each(|number| write(&format!("bad{number}"), "parser_panics\n1\n"));
+        write("good", good);
+        let root = Root::new(folder.path(), Pattern::plain(folder.path()), &Arc::default()).unwrap();
+        let scan_interval = Duration::from_millis(10);
+        let settings = Settings { tables: Tables::with(&[]), scan_interval, max_records: 10, reads_once: false };
+        let events = Follower::start(vec![root], settings, false).unwrap();
+
+        let mut files = std::collections::BTreeMap::new();
+        let mut await_counts = |failed: usize, served: usize| loop {
+            let Event::Report(report) = events.recv_timeout(Duration::from_secs(60)).unwrap() else { continue };
+            let has_results = report.content.is_some_and(|content| content.has_results());
+            files.insert(report.origin.path.clone(), (report.problem, has_results));
+            let count = |state| files.values().filter(|known| **known == state).count();
+            if (count((Some(Problem::ParserFailed), false)), count((None, true))) == (failed, served) {
+                break;
+            }
+        };
+        await_counts(8, 1);
+        write("bad3", good);
+        await_counts(7, 2);
+    }
+}

@@ -3,6 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use foldhash::HashSet;
 
+use super::{MAX_NAME_BYTES, check_name};
+
 const MAX_HOSTS: usize = 200_000;
 
 /// The hosts in their order, each once.
@@ -34,7 +36,8 @@ fn expand_item(mut item: &str, room: usize) -> Result<Vec<String>> {
             let bounds = first.parse::<u32>().ok().zip(last.parse::<u32>().ok()).filter(|(low, high)| low <= high);
             let (low, high) = bounds.with_context(|| format!("{range:?} is no range such as 01-04"))?;
             ensure!(hosts.len() * (numbers.len() + (high - low) as usize + 1) <= room, too_many());
-            ensure!(hosts[0].len() + before.len() + first.len() <= super::MAX_NAME_BYTES, "a host name is too long");
+            let length = hosts[0].len() + before.len() + first.len();
+            ensure!(length <= MAX_NAME_BYTES, "a host name is longer than the limit of {MAX_NAME_BYTES} bytes");
             numbers.extend((low..=high).map(|number| format!("{number:0width$}", width = first.len())));
         }
         hosts =
@@ -42,7 +45,7 @@ fn expand_item(mut item: &str, room: usize) -> Result<Vec<String>> {
     }
     ensure!(hosts.len() <= room, too_many());
     ensure!(!item.contains(']'), "a `]` was never opened");
-    hosts.into_iter().map(|host| host + item).map(|host| super::check_name(&host).map(|()| host)).collect()
+    hosts.into_iter().map(|host| host + item).map(|host| check_name(&host).map(|()| host)).collect()
 }
 
 #[cfg(test)]

@@ -1,7 +1,9 @@
-//! `--max-age` and `--max-series`.
+//! `--max-age`, `--max-series`, and the limits on what a file holds.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use rankwatch::formats::{Reader, Setup, Tables};
 use rankwatch::results::Policy;
 
 use crate::support::*;
@@ -64,4 +66,53 @@ fn a_gzip_bomb_is_refused() {
         encoder.finish().unwrap().repeat(1000)
     }];
     dump_file(bomb.concat()).assert_logged_once("the limit of 500 times its size");
+}
+
+#[test]
+fn a_header_may_be_as_long_as_any_line() {
+    let extra = 20_000;
+    let table = format!("{}{MEMORY}{}a,0,1\n", "rank,".repeat(extra), "7,".repeat(extra));
+    assert_eq!(dump_file(table).scrape().peaks(), [1.0]);
+}
+
+#[test]
+fn a_log_that_was_truncated_under_its_writer_is_read_after_the_hole() {
+    let run = dump_file([vec![0; 17 << 20], megatron(1, [5.0; 3]).into()].concat());
+    assert_eq!(run.scrape().one("files state=served"), 1.0);
+}
+
+#[test]
+fn a_name_that_is_too_long_costs_only_itself_and_the_limit_is_named() {
+    let long = "x".repeat(2000);
+    let timers = format!(r#"{{"rank_0_{long}_step_1(s)": 1, "rank_0_fwd_step_1(s)": 2}}"#);
+    let run = dump_file(timers);
+    run.assert_logged_once("a key is longer than the limit of 1024 bytes");
+    assert_eq!(
+        (run.scrape().one("file_rejected_rows reason=too_long"), run.scrape().one("files state=served")),
+        (1.0, 1.0)
+    );
+
+    let timer_line = format!("{}time (ms) | {long}: 1.0 | forward: 2.0\n", megatron(1, [5.0]));
+    for log in [nccl(&[&long, "b"], 1.0), timer_line, osu([1.0]).replace("Allreduce", &long)] {
+        let run = dump_file(log);
+        run.assert_logged_once("names over the limit of 255 bytes are left out");
+        assert!(run.scrape().one("files state=served") == 1.0 && !run.text.contains("xxx"));
+    }
+}
+
+#[test]
+fn the_steps_of_timers_count_towards_the_limit_on_records() {
+    let timers = |steps| (0..steps).map(|step| format!("\"rank_0_fwd_step_{step}(s)\": 1,\n")).collect::<String>();
+    let refusal = |text: String| {
+        let setup = Setup { name: "file", facts: &Arc::default(), tables: Tables::with(&[]), max_records: 4 };
+        Reader::new(setup, text.as_bytes()).final_content().refusal.map(|refusal| refusal.cause().to_owned())
+    };
+    assert_eq!(refusal(timers(100).repeat(3)), None);
+    assert!(refusal(timers(125)).unwrap().contains("the limit of 4 records"));
+}
+
+#[test]
+fn a_trace_with_too_large_a_value_is_refused_by_name() {
+    let run = dump_file(format!(r#"{{"schemaVersion": 1, "note": "{}", "traceEvents": []}}"#, "x".repeat(65 << 20)));
+    run.assert_logged_once("64 MiB in one value");
 }

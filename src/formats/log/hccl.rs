@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::line::LogLine;
 use super::points::Points;
-use super::prefixes::LogLine;
 use super::runs::Benchmark;
 use super::{amount, word_after};
 use crate::formats::Output;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use jiff::fmt::strtime;
 
+use super::line::LogLine;
 use super::points::Points;
-use super::prefixes::LogLine;
 use super::runs::Benchmark;
-use super::{amount, name, word_after, words};
+use super::{amount, word_after, words};
 use crate::formats::faults::{Reason, Rejection};
 use crate::formats::{MIB, Output, time};
 use crate::record::{
@@ -100,7 +100,7 @@ impl Benchmark for Imb {
             let columns = text.split_ascii_whitespace().map(Column::named).collect();
             self.table = Some((Arc::new(self.block.clone()), columns));
         } else if let Some(comment) = text.strip_prefix('#') {
-            self.comment(comment.trim_ascii_start(), run);
+            self.comment(comment.trim_ascii_start(), line, run);
         }
     }
 
@@ -118,9 +118,9 @@ impl Benchmark for Imb {
 }
 
 impl Imb {
-    fn comment(&mut self, text: &str, run: &mut Run) {
+    fn comment(&mut self, text: &str, line: &LogLine<'_>, run: &mut Run) {
         let (key, value) = text.split_once(':').map_or((text, ""), |(key, value)| (key.trim_end(), value.trim()));
-        let mpi_value = || name(&mpi_name(value));
+        let mpi_value = || line.name(&mpi_name(value));
         match key {
             "Calling sequence was" => self.flag = Some(String::new()),
             "Minimum message length in bytes" | "List of Benchmarks to run" => self.flag = None,
@@ -131,19 +131,19 @@ impl Imb {
             "MPI_Datatype" => self.datatype = mpi_value(),
             "MPI_Datatype for reductions" => self.reduction_datatype = mpi_value(),
             "MPI_Op" => self.op = mpi_value(),
-            "MODE" => self.block.mode = name(&value.to_lowercase().replace('-', "_")),
+            "MODE" => self.block.mode = line.name(&value.to_lowercase().replace('-', "_")),
             "All processes entering MPI_Finalize" => {
                 run.end(Ending::Finished);
                 self.is_over = true;
             }
             _ if text.starts_with("Intel") => self.title(text),
-            _ if text.starts_with("Benchmarking ") => self.start_block(&text["Benchmarking ".len()..]),
+            _ if text.starts_with("Benchmarking ") => self.start_block(&text["Benchmarking ".len()..], line),
             _ if text.starts_with("#processes") => self.block.ranks = positive(word_after(text, "=")),
             _ if text.contains("groups of") => {
                 self.block.groups = positive(word_after(text, "("));
                 self.block.ranks = positive(word_after(text, "groups of"));
             }
-            _ => self.command_line(text),
+            _ => self.command_line(text, line),
         }
     }
 
@@ -161,19 +161,19 @@ impl Imb {
         self.buffer = text.contains("GPU part").then(|| "device".into());
     }
 
-    fn command_line(&mut self, text: &str) {
+    fn command_line(&mut self, text: &str, line: &LogLine<'_>) {
         let Some(flag) = &mut self.flag else { return };
         for word in text.split_ascii_whitespace() {
             match flag.as_str() {
-                "-off_cache" => self.off_cache = name(word),
-                "-mem_alloc_type" => self.buffer = name(word),
+                "-off_cache" => self.off_cache = line.name(word),
+                "-mem_alloc_type" => self.buffer = line.name(word),
                 _ => {}
             }
             word.clone_into(flag);
         }
     }
 
-    fn start_block(&mut self, printed: &str) {
+    fn start_block(&mut self, printed: &str, line: &LogLine<'_>) {
         let printed = printed.trim().trim_start_matches("Multi-");
         let (printed, is_pure) = printed.strip_suffix("_pure").map_or((printed, false), |rest| (rest, true));
         let blocking = printed.strip_prefix('I').filter(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()));
@@ -186,7 +186,7 @@ impl Imb {
         };
         self.block = Curve {
             tool: "imb",
-            collective: name(&collective),
+            collective: line.name(&collective),
             datatype,
             op,
             off_cache: self.off_cache.clone(),

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::name;
-use super::prefixes::LogLine;
+use super::line::LogLine;
 use crate::formats::faults::Reason;
 use crate::formats::{Content, Output};
 use crate::record::{
@@ -85,10 +84,13 @@ impl Inspector {
         }
         let curve = Curve {
             tool: NAME,
-            collective: name(&collective_name(operation.coll)),
+            collective: line.name(&collective_name(operation.coll)),
             ranks: entry.header.n_ranks.filter(|&ranks| ranks > 0),
             nodes: entry.header.nnodes.filter(|&nodes| nodes > 0),
-            mode: operation.coll_timing_source.filter(|source| *source != "kernel_gpu").and_then(name),
+            mode: operation
+                .coll_timing_source
+                .filter(|source| *source != "kernel_gpu")
+                .and_then(|text| line.name(text)),
             ..Curve::default()
         };
         let ([exact, rounded], size) = (self.curves.entry(curve).or_default(), operation.coll_msg_size_bytes);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::amount;
+use super::line::LogLine;
 use super::megatron_timers::Timers;
-use super::prefixes::LogLine;
 use crate::formats::faults::Rejection;
 use crate::formats::progress::{Advance, ProgressLines};
 use crate::formats::{Content, MIB, Output, time};

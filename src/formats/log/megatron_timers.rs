@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::prefixes::{LogLine, Stream};
-use super::{amount, name};
+use super::amount;
+use super::line::{LogLine, Stream};
 use crate::record::{Reading, Running, Spread, Text, Timer};
 
 /// Other ranks' output can come between the lines of a block, but not much of it.
@@ -66,9 +66,9 @@ impl Timers {
         let read = line.text.rsplit_once(':').filter(|_| is_its).and_then(|(key, value)| {
             let (key, value) = (key.trim_ascii(), value.trim_ascii());
             if block.lists_ranks {
-                self.rank_line(key, value, &mut block.name, step)
+                self.rank_line(line, (key, value), &mut block.name, step)
             } else {
-                self.spread_line(key, value)
+                self.spread_line(line, (key, value))
             }
         });
         block.stray_lines = if read.is_some() { 0 } else { block.stray_lines + u32::from(line.stream == block.stream) };
@@ -77,26 +77,32 @@ impl Timers {
     }
 
     /// `forward-backward ....: (2573.67, 2573.83)`, or with the maximum alone.
-    fn spread_line(&mut self, key: &str, value: &str) -> Option<bool> {
+    fn spread_line(&mut self, line: &LogLine<'_>, (key, value): (&str, &str)) -> Option<bool> {
         let seconds = |text: &str| amount(text.trim_ascii()).map(|milliseconds| Reading::from(milliseconds / 1e3));
         let (min, max) = match value.strip_prefix('(').and_then(|pair| pair.strip_suffix(')')?.split_once(',')) {
             Some((min, max)) => (seconds(min)?, seconds(max)?),
             None if key.ends_with('.') || key.len() >= NAME_WIDTH => (Reading::ABSENT, seconds(value)?),
             None => return None,
         };
-        let values = self.values(key.trim_end_matches(['.', ' ']), None)?;
+        let values = self.values(line, key.trim_end_matches(['.', ' ']), None)?;
         *values = Values { across_ranks: Some(Spread { min, max, ..Spread::default() }), ..Values::default() };
         Some(true)
     }
 
     /// `forward-backward:`, and under it `rank  3: 12.34`.
-    fn rank_line(&mut self, key: &str, value: &str, timer: &mut Option<Text>, step: Option<u64>) -> Option<bool> {
+    fn rank_line(
+        &mut self,
+        line: &LogLine<'_>,
+        (key, value): (&str, &str),
+        timer: &mut Option<Text>,
+        step: Option<u64>,
+    ) -> Option<bool> {
         if value.is_empty() {
-            *timer = name(key);
+            *timer = line.name(key);
             return Some(false);
         }
         let (rank, milliseconds) = (key.strip_prefix("rank")?.trim_ascii().parse().ok()?, amount(value)?);
-        self.values(timer.as_ref()?, Some(rank))?.add(milliseconds, step);
+        self.values(line, timer.as_ref()?, Some(rank))?.add(milliseconds, step);
         Some(true)
     }
 
@@ -106,14 +112,14 @@ impl Timers {
         let mut read = |field: &str| {
             let (key, value) = field.split_once(':')?;
             let milliseconds = amount(value.trim_ascii())?;
-            self.values(key.trim_ascii(), None).map(|values| values.add(milliseconds, step))
+            self.values(line, key.trim_ascii(), None).map(|values| values.add(milliseconds, step))
         };
         fields.filter_map(&mut read).count() > 0
     }
 
-    fn values(&mut self, key: &str, rank: Option<u32>) -> Option<&mut Values> {
+    fn values(&mut self, line: &LogLine<'_>, key: &str, rank: Option<u32>) -> Option<&mut Values> {
         if !self.timers.contains_key(key) {
-            self.timers.insert(name(key)?, BTreeMap::new());
+            self.timers.insert(line.name(key)?, BTreeMap::new());
         }
         Some(self.timers.get_mut(key)?.entry(rank).or_insert_with(|| {
             self.count += 1;

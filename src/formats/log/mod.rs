@@ -3,6 +3,7 @@
 mod hccl;
 mod imb;
 mod inspector;
+mod line;
 mod markers;
 mod megatron;
 mod megatron_timers;
@@ -19,16 +20,13 @@ use smallvec::SmallVec;
 
 use super::lines::{Line, MAX_LINE_BYTES, Part};
 use super::{Content, Output, Parser, Role, Setup};
-use crate::record::{RecordSet, Text};
+use crate::record::RecordSet;
 use inspector::Inspector;
+use line::LogLine;
 use markers::Marker;
 use megatron::Megatron;
-use prefixes::LogLine;
 use runs::Runs;
 use torchtitan::Torchtitan;
-
-/// Names of types, operations and devices are short; a longer one is damage.
-const MAX_NAME_BYTES: usize = 128;
 
 pub(super) fn parser(setup: Setup<'_>) -> Option<Box<dyn Parser>> {
     Some(Box::new(Log {
@@ -81,7 +79,9 @@ impl Parser for Log {
         }
         let text = prefixes::without_colours(line.text, &mut self.uncoloured);
         if marker == Some(Marker::Inspector) || marker.is_none() && is_inspector {
-            return self.readers.inspector.line(&LogLine::new(line.number, text), out);
+            let line = LogLine::new(line.number, text);
+            self.readers.inspector.line(&line, out);
+            return line.note_long_name(&mut out.faults);
         }
         for part in prefixes::tagged_parts(text) {
             let marker =
@@ -117,14 +117,8 @@ impl Readers {
         } else {
             self.runs.line(line, marker, out);
         }
+        line.note_long_name(&mut out.faults);
     }
-}
-
-/// A label value from a log.
-fn name(text: &str) -> Option<Text> {
-    let text = text.trim();
-    let is_damaged = text.contains(|c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER);
-    (!text.is_empty() && text.len() <= MAX_NAME_BYTES && !is_damaged).then(|| text.into())
 }
 
 /// A finite number that is not negative.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::line::LogLine;
 use super::nccl_rows::{Group, Table};
 use super::points::Points;
-use super::prefixes::LogLine;
 use super::runs::Benchmark;
-use super::{amount, name, word_after};
+use super::{amount, word_after};
 use crate::formats::Output;
 use crate::record::{CollectivePoint, Curve, Ending, Extras, Facts, Failure, Run, Spread, Text, collective_name};
 
@@ -67,9 +67,9 @@ impl Benchmark for Nccl {
     fn line(&mut self, line: &LogLine<'_>, run: &mut Run, out: &mut Output) {
         let text = line.text.trim_ascii();
         if text.starts_with('#') || text.starts_with("nThread ") {
-            return self.comment(text, line.number, run);
+            return self.comment(text, line, run);
         }
-        match self.table.as_mut().map_or(Ok(Vec::new()), |table| table.line(text, &self.hosts)) {
+        match self.table.as_mut().map_or(Ok(Vec::new()), |table| table.line(line, &self.hosts)) {
             Err(rejection) => out.faults.reject(line.number, rejection),
             Ok(groups) => {
                 for group in groups {
@@ -146,16 +146,16 @@ impl Benchmark for Nccl {
 }
 
 impl Nccl {
-    fn comment(&mut self, text: &str, line: u64, run: &mut Run) {
+    fn comment(&mut self, text: &str, line: &LogLine<'_>, run: &mut Run) {
         let bare = text.trim_start_matches(['#', ' ']);
         self.last_opening = self.last_opening.max(opening(text));
         if bare.starts_with("Rank ") {
-            self.rank(bare);
+            self.rank(bare, line);
         } else if bare.starts_with("rccl-tests") {
             run.tool = "rccl_tests";
         } else if let Some(binary) = word_after(bare, "Collective test starting:") {
             let program = binary.rsplit('/').next().unwrap_or_default();
-            run.collective = name(&collective_name(program.split("_perf").next().unwrap_or_default()));
+            run.collective = line.name(&collective_name(program.split("_perf").next().unwrap_or_default()));
         } else if self.table.is_none() && (bare.starts_with("out-of-place") || bare.starts_with("in-place")) {
             let placement = |word| if word == "in-place" { "in_place" } else { "out_of_place" };
             self.placements =
@@ -168,7 +168,7 @@ impl Nccl {
             self.table = Some(table).filter(|table| table.group_count() <= 2);
         } else if bare.starts_with("Out of bounds values") {
             if bare.ends_with("FAILED") {
-                run.fail(Failure::WrongValues, line, None);
+                run.fail(Failure::WrongValues, line.number, None);
             }
             run.end(Ending::Finished);
         } else if bare.starts_with("Avg bus bandwidth") {
@@ -178,13 +178,13 @@ impl Nccl {
     }
 
     /// `Rank  0 Group  0 Pid 1375 on node-1 device  0 [0000:41:00] NVIDIA H100`
-    fn rank(&mut self, text: &str) -> Option<()> {
+    fn rank(&mut self, text: &str, line: &LogLine<'_>) -> Option<()> {
         let (rank, host) = (word_after(text, "Rank")?.parse().ok()?, word_after(text, " on ")?);
         let group = word_after(text, " Group ").and_then(|group| group.parse().ok()).unwrap_or(0);
-        let host = self.hosts.get(host).cloned().or_else(|| name(host))?;
+        let host = self.hosts.get(host).cloned().or_else(|| line.name(host))?;
         self.hosts.insert(host.clone());
         self.ranks.insert(rank, (group, host));
-        self.models.extend(text.split_once(']').and_then(|(_, model)| name(model)));
+        self.models.extend(text.split_once(']').and_then(|(_, model)| line.name(model)));
         Some(())
     }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{amount, name, words};
+use super::line::LogLine;
+use super::{amount, words};
 use crate::formats::faults::Rejection;
 use crate::record::Text;
 
@@ -66,8 +67,8 @@ impl Table {
     }
 
     /// The groups that this line completes.
-    pub fn line(&mut self, text: &str, hosts: &BTreeSet<Text>) -> Result<Vec<Group>, Rejection> {
-        let Some(piece) = row_piece(text, hosts) else { return Ok(Vec::new()) };
+    pub fn line(&mut self, line: &LogLine<'_>, hosts: &BTreeSet<Text>) -> Result<Vec<Group>, Rejection> {
+        let Some(piece) = row_piece(line.text, hosts) else { return Ok(Vec::new()) };
         let mut words = piece.split_ascii_whitespace();
         let is_count = |word: Option<&str>| word.is_some_and(|word| word.parse::<u64>().is_ok());
         let is_start = is_count(words.next())
@@ -81,7 +82,7 @@ impl Table {
             return Ok(Vec::new());
         }
         self.pending.extend([" ", piece]);
-        let groups = self.complete_groups();
+        let groups = self.complete_groups(line);
         self.taken += groups.as_ref().map_or(0, Vec::len);
         if groups.is_err() || self.taken == self.groups || self.pending.len() > MAX_ROW_BYTES {
             self.pending.clear();
@@ -89,7 +90,7 @@ impl Table {
         groups
     }
 
-    fn complete_groups(&self) -> Result<Vec<Group>, Rejection> {
+    fn complete_groups(&self, line: &LogLine<'_>) -> Result<Vec<Group>, Rejection> {
         let words = words(&self.pending);
         // An old alltoall names the column of the operation, but leaves it blank.
         let op = words.get(3).filter(|word| self.has_op_column && word.starts_with(|c: char| c.is_ascii_alphabetic()));
@@ -108,8 +109,10 @@ impl Table {
             Ok(Group {
                 size,
                 count: words[1].parse().unwrap_or_default(),
-                datatype: name(words[2]).ok_or_else(|| Rejection::bad_value("the type", words[2], "is not a name"))?,
-                op: op.filter(|op| **op != "none").and_then(|op| name(op)),
+                datatype: line
+                    .name(words[2])
+                    .ok_or_else(|| Rejection::bad_value("the type", words[2], "is not a name"))?,
+                op: op.filter(|op| **op != "none").and_then(|op| line.name(op)),
                 has_root: self.has_root_column && words[first - 1] != "-1",
                 position,
                 seconds,
@@ -126,7 +129,7 @@ impl Table {
 
 /// The part of the line that may belong to a row. NCCL's log can follow it without even a space.
 fn row_piece<'a>(text: &'a str, hosts: &BTreeSet<Text>) -> Option<&'a str> {
-    let text = text.trim_ascii_start();
+    let text = text.trim_ascii();
     if !text.starts_with(|c: char| c.is_ascii_digit()) {
         return None;
     }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use super::line::LogLine;
 use super::points::Points;
-use super::prefixes::LogLine;
 use super::runs::Benchmark;
-use super::{amount, name, osu_title, word_after, words};
+use super::{amount, osu_title, word_after, words};
 use crate::formats::Output;
 use crate::formats::faults::{Reason, Rejection};
 use crate::record::{CollectivePoint, Curve, Ending, Extras, Failure, Run, SizeMeaning, Text, mpi_name};
@@ -48,11 +48,11 @@ const COLUMNS: [(&str, Column); 15] = [
 ];
 
 /// Nothing unless some column is a time or a bandwidth.
-fn columns(header: &str) -> Option<Vec<Column>> {
+fn columns(header: &str, line: &LogLine<'_>) -> Option<Vec<Column>> {
     let (mut columns, mut pending) = (Vec::new(), String::new());
     for word in header.split_ascii_whitespace() {
         pending.push_str(word);
-        let tail = |suffix| name(pending.strip_prefix('P')?.strip_suffix(suffix)?);
+        let tail = |suffix| line.name(pending.strip_prefix('P')?.strip_suffix(suffix)?);
         let known = COLUMNS.iter().find(|(name, _)| *name == pending).map(|(_, column)| column.clone());
         let column = known
             .or_else(|| tail("TailLat(us)").map(Column::TailLatency))
@@ -104,7 +104,7 @@ impl Benchmark for Osu {
                 out.faults.reject(line.number, rejection);
             }
         } else if text.starts_with('#') {
-            self.comment(text, line.number, run);
+            self.comment(text, line, run);
         } else if text.starts_with("DATA VALIDATION ERROR") {
             run.fail(Failure::WrongValues, line.number, None);
         }
@@ -124,15 +124,15 @@ impl Benchmark for Osu {
 }
 
 impl Osu {
-    fn comment(&mut self, text: &str, line: u64, run: &mut Run) {
-        if let Some(title) = osu_title::parse(text) {
+    fn comment(&mut self, text: &str, line: &LogLine<'_>, run: &mut Run) {
+        if let Some(title) = osu_title::parse(text, line) {
             run.ranks = title.curve.ranks.or(run.ranks);
             run.collective.clone_from(&title.curve.collective);
             let nodes = Some(run.hosts.len() as u32).filter(|&nodes| nodes > 0);
             (self.curve, self.usual_last_size) =
                 (Curve { ranks: run.ranks, nodes, ..title.curve }, title.usual_last_size);
         } else if let Some(datatype) = word_after(text, "Datatype:") {
-            self.curve.datatype = name(&mpi_name(datatype));
+            self.curve.datatype = line.name(&mpi_name(datatype));
         } else if let Some(pairs) = word_after(text, "pairs:") {
             run.ranks = pairs.parse::<u32>().ok().and_then(|pairs| pairs.checked_mul(2)).filter(|&ranks| ranks > 0);
             self.curve.ranks = run.ranks;
@@ -140,14 +140,14 @@ impl Osu {
             word_after(text, "Send Buffer on").zip(word_after(text, "Receive Buffer on"))
         {
             let places = if send == receive { send.into() } else { format!("{send}_to_{receive}") };
-            self.curve.buffer = name(&places.to_lowercase());
-        } else if let Some(columns) = columns(&text[1..]) {
+            self.curve.buffer = line.name(&places.to_lowercase());
+        } else if let Some(columns) = columns(&text[1..], line) {
             self.table = Some(Table { curve: Arc::new(self.curve.clone()), columns, last_size: None });
             run.end(Ending::Open);
         } else {
             return;
         }
-        self.last_line = line;
+        self.last_line = line.number;
     }
 
     fn row(&mut self, text: &str, line: u64, run: &mut Run, out: &mut Output) -> Result<(), Rejection> {

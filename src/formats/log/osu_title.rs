@@ -1,6 +1,6 @@
 //! What the title of an OSU micro-benchmark says: `OSU MPI-CUDA Non-blocking Allreduce Latency Test v7.4`.
 
-use super::name;
+use super::line::LogLine;
 use crate::record::{Curve, collective_name};
 
 pub struct Title {
@@ -28,7 +28,7 @@ pub fn words(text: &str) -> Option<&str> {
     Some(&rest[..memchr::memmem::find(rest.as_bytes(), b" Test")?]).filter(|words| words.contains(' '))
 }
 
-pub fn parse(text: &str) -> Option<Title> {
+pub fn parse(text: &str, line: &LogLine<'_>) -> Option<Title> {
     let lower = words(text)?.to_lowercase();
     let (interface, test) = lower.split_once(' ')?;
     let (interface, device) = interface.split_once('-').map_or((interface, None), |(api, device)| (api, Some(device)));
@@ -56,9 +56,9 @@ pub fn parse(text: &str) -> Option<Title> {
         };
     let curve = Curve {
         tool: "osu",
-        collective: name(&collective.replace([' ', '-'], "_")),
+        collective: line.name(&collective.replace([' ', '-'], "_")),
         ranks: is_pair.then_some(2),
-        mode: name(&modes.join("_")),
+        mode: line.name(&modes.join("_")),
         buffer: device.map(|device| if device.contains("managed") { "managed" } else { "device" }.into()),
         ..Curve::default()
     };

@@ -1,61 +1,23 @@
 //! Takes colour codes and launchers' prefixes off a line, for all log formats.
 
-use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
-use foldhash::fast::FixedState;
 use memchr::memmem::Finder;
 
 const ESCAPE: char = '\u{1b}';
-const MAX_PREFIXES: usize = 8;
 const MAX_PREFIX_BYTES: usize = 160;
 
 /// What container runtimes and loggers put between the time and the text.
 const AFTER_TIME: [&str; 6] = [" stdout F", " stderr F", " - root - INFO -", " - INFO -", " INFO:", " INFO"];
 
-/// Stands for the process that wrote a line. Lines without a launcher's prefix share one.
-pub type Stream = u64;
-
-pub struct LogLine<'a> {
-    pub number: u64,
-    /// With its prefixes, which may hold a time.
-    pub whole: &'a str,
-    /// What the program printed.
-    pub text: &'a str,
-    pub stream: Stream,
-    /// From torchrun's prefix, unless another launcher's shows that it counts within one node only.
-    pub rank: Option<u32>,
-}
-
-enum Prefix<'a> {
+pub enum Prefix<'a> {
     Writer(&'a str),
     Torchrun(&'a str),
     /// A time or a log level.
     Other,
 }
 
-impl<'a> LogLine<'a> {
-    pub fn bare(number: u64, whole: &'a str) -> Self {
-        Self { number, whole, text: whole, stream: 0, rank: None }
-    }
-
-    pub fn new(number: u64, whole: &'a str) -> Self {
-        let mut line = Self::bare(number, whole);
-        for _ in 0..MAX_PREFIXES {
-            let Some((prefix, rest)) = split_prefix(line.text) else { break };
-            if let Prefix::Torchrun(rank) = prefix {
-                line.rank = rank.parse().ok().filter(|_| line.stream == 0).or(line.rank);
-            }
-            if let Prefix::Writer(name) | Prefix::Torchrun(name) = prefix {
-                line.stream = FixedState::with_seed(line.stream).hash_one(name);
-            }
-            line.text = rest.strip_prefix(' ').unwrap_or(rest);
-        }
-        line
-    }
-}
-
-fn split_prefix(text: &str) -> Option<(Prefix<'_>, &str)> {
+pub fn split_prefix(text: &str) -> Option<(Prefix<'_>, &str)> {
     let padded = text.trim_ascii_start();
     let start = &padded[..padded.floor_char_boundary(MAX_PREFIX_BYTES)];
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -128,41 +90,4 @@ pub fn tagged_parts(text: &str) -> impl Iterator<Item = &str> {
         let end = tag.map_or(Some(text.len()), |tag| Some(start + text.get(start..tag)?.rfind('[')?))?;
         Some(&text[std::mem::replace(&mut start, end)..end])
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn prefixes_go_and_the_programs_own_spaces_stay() {
-        for prefix in [
-            "",
-            " 7: ",
-            "node-3.cluster: ",
-            "10.0.0.1: ",
-            "[1,0]<stdout>:",
-            "[prterun-a-1@1,0]<stdout>: ",
-            "[0] ",
-            "[default7]:",
-            "(head, rank=0, pid=12) [1,0]<stdout>:",
-            "2026-01-02T03:04:05.678Z 0: ",
-            "2026-01-02T03:04:05.678Z stdout F ",
-            "2026-01-02 03:04:05,678 - INFO - ",
-            "Jan  2 03:04:05 ",
-            "Jan 31 03:04:05 n1 bash[12]: ",
-            "bench-1  | ",
-            "0> ",
-        ] {
-            assert_eq!(LogLine::new(1, &format!("{prefix}# size")).text, "# size");
-            assert!(LogLine::new(1, &format!("{prefix}   timer:")).text.ends_with("  timer:"), "{prefix}");
-        }
-    }
-
-    #[test]
-    fn a_rank_under_another_launcher_is_only_local() {
-        assert_eq!(LogLine::new(1, "[rank3]:step").rank, Some(3));
-        assert_eq!(LogLine::new(1, "1: [rank3]:step").rank, None);
-        assert_ne!(LogLine::new(1, "1: a").stream, LogLine::new(1, "2: a").stream);
-    }
 }

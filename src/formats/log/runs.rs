@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::line::{LogLine, Stream};
 use super::markers::{Marker, Tool};
-use super::prefixes::{LogLine, Stream};
-use super::{hccl, imb, name, nccl, osu};
+use super::{hccl, imb, nccl, osu};
 use crate::formats::{Content, Faults, Output};
 use crate::record::{CollectivePoint, Curve, Ending, Facts, Failure, Record, RecordSet, Repeat, Run, Text};
 
@@ -168,7 +168,9 @@ impl Runs {
     /// `MPI startup(): 3   3783   node-1   {1,5}`
     fn startup_line(&mut self, line: &LogLine<'_>) {
         let mut words = line.text.split_ascii_whitespace().skip(2);
-        let (Some(rank), Some(pid), Some(host)) = (words.next(), words.next(), words.next().and_then(name)) else {
+        let (Some(rank), Some(pid), Some(host)) =
+            (words.next(), words.next(), words.next().and_then(|text| line.name(text)))
+        else {
             return;
         };
         let (hosts, listed_at) = &mut self.startup;
@@ -199,8 +201,7 @@ impl Runs {
             return;
         }
         if self.open_nccl_runs == 0 {
-            let unprefixed = LogLine { stream: 0, ..*line };
-            self.start(Tool::Nccl, &unprefixed, out);
+            self.start(Tool::Nccl, &LogLine::bare(line.number, line.text), out);
             out.format.get_or_insert(nccl::NAME);
         }
         self.error(line, "NCCL or the GPU reported an error");

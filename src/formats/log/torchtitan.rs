@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::prefixes::LogLine;
+use super::line::LogLine;
 use super::{amount, word_after};
 use crate::formats::progress::{Advance, ProgressLines};
 use crate::formats::{Content, MIB, Output, time};

@@ -9,7 +9,6 @@ use crate::formats::TABLES;
 use crate::formats::user::UserTable;
 use crate::record::{Facts, Text};
 
-const MAX_HEADER_BYTES: usize = 64 << 10;
 const MAX_NAME_BYTES: usize = 96;
 
 pub struct Header {
@@ -101,9 +100,6 @@ impl Tables {
     }
 
     pub(super) fn recognise(&self, line: &str, facts: &Facts, cells: &mut Cells) -> Resemblance {
-        if line.len() > MAX_HEADER_BYTES {
-            return Resemblance::None;
-        }
         let mut delimiters = DELIMITERS.map(|delimiter| memchr::memchr(delimiter, line.as_bytes()).map(|_| delimiter));
         if delimiters == [None; 4] {
             delimiters[0] = Some(b',');
@@ -205,15 +201,17 @@ impl Candidate {
     ) -> Option<Self> {
         let found = || found.iter().filter(|(_, known)| known.table == table);
         found().find(|(_, known)| known.is_telling)?;
+        let mut is_told = vec![false; format.columns.len()];
+        found().for_each(|(_, known)| is_told[known.column] |= known.is_telling);
         let mut sources = vec![Source::Missing; format.columns.len()];
         let mut twice = None;
         for &(position, &Use { column, is_telling, .. }) in found() {
             // Beside `rank_id`, a column called `rank` is just an extra one.
-            if !is_telling && found().any(|(_, other)| other.column == column && other.is_telling) {
+            if !is_telling && is_told[column] {
                 continue;
             }
             if sources[column] != Source::Missing {
-                twice = Some(format!("the column {} appears twice", format.columns[column].name()));
+                twice = Some(format.columns[column].name());
             }
             sources[column] = Source::Cell(position);
         }
@@ -226,7 +224,7 @@ impl Candidate {
         let header = Header { format, delimiter, width, sources };
         let usual = || header.columns().filter(|(column, _)| column.need != Need::Optional);
         let known = usual().filter(|(_, source)| **source != Source::Missing).count();
-        let complaint = header.missing(Need::Required).or(twice);
+        let complaint = header.missing(Need::Required).or(twice.map(|name| format!("the column {name} appears twice")));
         // One word in common with a small table of the user's is chance.
         let is_chance = complaint.is_some() && named < 2 && matches!(format.read, Read::User(_));
         (2 * known >= usual().count() && !is_chance).then_some(Self { header, named, complaint })

@@ -17,7 +17,7 @@ use event::Event;
 /// The most that one event, or one value beside the events, may take.
 const MAX_VALUE_BYTES: usize = 64 << 20;
 
-/// Until the events begin the file may be any JSON, and less patience is due.
+/// Until something shows that it is a trace, the file may be any JSON, and less patience is due.
 const MAX_EARLY_VALUE_BYTES: usize = 16 << 20;
 
 /// A value that is cut off is parsed again with every push up to this size, and then only when it has doubled.
@@ -93,7 +93,7 @@ impl Trace {
     }
 
     pub fn is_claimed(&self) -> bool {
-        self.has_events
+        self.has_events || self.is_pytorch && self.place == Place::OverLimit
     }
 
     pub fn has_ended(&self) -> bool {
@@ -101,7 +101,7 @@ impl Trace {
     }
 
     pub fn has_given_up(&self) -> bool {
-        self.has_events && self.has_ended()
+        self.is_claimed() && self.has_ended()
     }
 
     pub fn is_holding(&self) -> bool {
@@ -143,11 +143,12 @@ impl Trace {
             }
         }
         line_at(rest, &mut self.line);
-        let limit = if self.has_events { MAX_VALUE_BYTES } else { MAX_EARLY_VALUE_BYTES };
+        let limit = if self.has_events || self.is_pytorch { MAX_VALUE_BYTES } else { MAX_EARLY_VALUE_BYTES };
         if !self.has_ended() && rest.len() > limit || self.timeline.count() > MAX_KEPT_EVENTS {
             (self.place, self.timeline) = (Place::OverLimit, Timeline::default());
         }
-        self.retry_at = if rest.len() > SMALL_VALUE_BYTES && !self.has_ended() { 2 * rest.len() } else { 0 };
+        let is_large = rest.len() > SMALL_VALUE_BYTES && !self.has_ended();
+        self.retry_at = if is_large { (2 * rest.len()).min(limit + 1) } else { 0 };
         if !self.has_ended() {
             unread.drain(..unread.len() - rest.len());
             self.unread = unread;
@@ -206,7 +207,7 @@ impl Trace {
             Place::End if self.is_pytorch => return self.finished(),
             _ if !self.is_pytorch => Refusal::Unrecognised,
             Place::OverLimit => Refusal::OverLimit(format!(
-                "the trace has over {MAX_KEPT_EVENTS} GPU events and launches, or a value over {} MiB",
+                "the trace is over the limit of {MAX_KEPT_EVENTS} GPU events and launches, or of {} MiB in one value",
                 MAX_VALUE_BYTES >> 20
             )),
             Place::Broken => Refusal::NearMiss(format!("the trace is not valid JSON on line {}", self.line)),
