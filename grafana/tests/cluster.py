@@ -3,12 +3,13 @@
 import json
 import os
 import shlex
-import socket
 import subprocess
 import threading
 import time
 from contextlib import ExitStack
 from pathlib import Path
+
+from servers import Launcher, Prometheus, Rankwatch
 
 from .hardware import Chrony, Node
 from .rules import ALERTS
@@ -53,31 +54,23 @@ REPEATED_FILES = {
 SLOWER_LAYOUT = {"repeated/6-steps.csv": "optimization_config,iteration_time_ms\ndp2,1800\n"}
 
 
-def free_address() -> str:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"127.0.0.1:{probe.getsockname()[1]}"
-
-
 class Cluster(ExitStack):
     def __init__(self, root: Path, binary: Path, nvml: Path) -> None:
         super().__init__()
         self.root, self.binary, self.nvml = root, binary, nvml
         self.chrony = Chrony()
-        self.processes: dict[str, subprocess.Popen[bytes]] = {}
-        self.addresses: dict[str, str] = {}
+        # Hundreds of exporters may share the CPUs.
+        self.launch = Launcher(root, self.callback, patience=120)
+        self.exporters: dict[str, Rankwatch] = {}
+        self.stores: dict[str, Prometheus] = {}
         self.nodes: dict[str, Node] = {}
 
-    def start(self, name: str, *command: str | Path, **environment: str) -> None:
-        log = self.enter_context((self.root / f"{name}.log").open("w"))
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)
-        self.processes[name] = self.enter_context(process)
-        self.callback(process.kill)
-
     def serve(self, name: str, *arguments: str | Path, **environment: str) -> None:
-        self.addresses[name] = free_address()
-        own = ("--listen", self.addresses[name], "--chrony", self.chrony.address)
-        self.start(name, self.binary, "serve", *own, *arguments, **environment)
+        own = ("--listen", "127.0.0.1:0", "--chrony", self.chrony.address)
+        self.exporters[name] = self.launch.rankwatch([self.binary, "serve", *own, *arguments], environment)
+
+    def targets(self) -> list[str]:
+        return [server.address for server in self.exporters.values()]
 
     def simulate(self, *arguments: str) -> list[str]:
         """Gives the paths of the command that the simulator prints."""
@@ -120,23 +113,17 @@ class Cluster(ExitStack):
         self.callback(thread.join)
         self.callback(stop.set)
 
-    def start_prometheus(self) -> str:
+    def start_prometheus(self) -> Prometheus:
         # The second job is a standby that reads the same files, which must break no join.
-        jobs = {"rankwatch": list(self.addresses.values()), "standby": [self.addresses["results"]]}
+        jobs = {"rankwatch": self.targets(), "standby": [self.exporters["results"].address]}
         scrapes = [{"job_name": job, "static_configs": [{"targets": targets}]} for job, targets in jobs.items()]
         config = self.root / "prometheus.yml"
         intervals = {"scrape_interval": "1s", "evaluation_interval": "2s"}
         config.write_text(json.dumps({"global": intervals, "scrape_configs": scrapes, "rule_files": [str(ALERTS)]}))
-        address = free_address()
-        flags = (
-            f"--config.file={config}",
-            f"--storage.tsdb.path={self.root / 'tsdb'}",
-            f"--web.listen-address={address}",
-        )
-        self.start("prometheus", "prometheus", *flags)
-        return f"http://{address}"
+        self.stores["prometheus"] = self.launch.prometheus(config, self.root / "tsdb")
+        return self.stores["prometheus"]
 
     def logs(self) -> str:
         """The last lines that each process wrote."""
-        tails = {name: (self.root / f"{name}.log").read_text().splitlines()[-8:] for name in self.processes}
+        tails = {name: server.log().splitlines()[-8:] for name, server in (self.exporters | self.stores).items()}
         return "\n".join(f"{name}: {line}" for name, lines in tails.items() for line in lines)

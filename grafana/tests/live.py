@@ -1,14 +1,12 @@
 """Runs every query against a real Prometheus that scrapes the real binary."""
 
-import json
-import signal
 import time
 import urllib.parse
-import urllib.request
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from queries import Answer, Query, Session, load
+from queries import Answer, Session, load
+from servers import Prometheus
 
 from .cluster import Cluster
 
@@ -129,15 +127,14 @@ def _every_variable(url: str) -> Iterator[str]:
                     yield from _errors(_ask(url, board, {name: value}), {name: value})
 
 
-def _alert_links(url: str) -> Iterator[str]:
+def _alert_links(prometheus: Prometheus) -> Iterator[str]:
     """The link of each pending alert, as Prometheus fills it in, must choose values that its dashboard offers."""
-    with urllib.request.urlopen(f"{url}/api/v1/alerts", timeout=30) as response:
-        alerts = json.load(response)["data"]["alerts"]
+    alerts = prometheus.api("alerts")["alerts"]
     yield from (f"{name} is not raised" for name in SIMULATED_ALERTS - {it["labels"]["alertname"] for it in alerts})
     for address in {alert["annotations"]["dashboard"] for alert in alerts}:
         board, _, parameters = address.removeprefix("/d/rankwatch-").partition("?")
         chosen = {name.removeprefix("var-"): value for name, value in urllib.parse.parse_qsl(parameters)}
-        offered = {answer.query.title: answer.results for answer in _ask(url, board, chosen)}
+        offered = {answer.query.title: answer.results for answer in _ask(prometheus.url, board, chosen)}
         if any(value not in offered[f"${name}"] for name, value in chosen.items()):
             yield f"an alert links to {address}, which that dashboard does not offer"
 
@@ -149,11 +146,6 @@ def _until_none(faults: Callable[[], list[str]], seconds: float) -> list[str]:
     return found
 
 
-def _wait_for(url: str, expr: str) -> list[str]:
-    query = Query("", "", "", expr, "query", {"query": expr})
-    return _until_none(lambda: [] if Session(url).ask(query).results else [f"never true: {expr}"], 30)
-
-
 def faults(root: Path, binary: Path, nvml: Path) -> list[str]:
     with Cluster(root, binary, nvml) as cluster:
         paths = cluster.simulate("--ranks", str(RANKS), "--nodes", str(NODES))
@@ -163,24 +155,26 @@ def faults(root: Path, binary: Path, nvml: Path) -> list[str]:
         cluster.add_node("healthy")
         cluster.add_node("gone")
         # The reader is no OTLP receiver, so every push to it fails.
-        push = ("--otlp-endpoint", f"http://{cluster.addresses['results']}")
+        push = ("--otlp-endpoint", cluster.exporters["results"].url)
         faulty = cluster.add_node("faulty", "--windows", windows, *push, gpus=3)
         cluster.keep_nodes_busy()
-        url = cluster.start_prometheus()
-
-        # An increase needs a sample from before the fault.
-        found = _wait_for(
-            url, "count(rankwatch_gpu_xid_events_total) == 7 and count(rankwatch_gpu_ecc_errors_total) == 14"
-        )
-        found = found or _wait_for(url, "count(rankwatch_config_step_seconds) > 0 and min(up) == 1")
-        if not found:
-            faulty.gpu_faults[:] = ["xid=79 uncorrected=1", "throttle=64", "lost=1"]
-            faulty.has_link_errors = True
-            cluster.processes["gone"].send_signal(signal.SIGTERM)
-            windows.rename(root / "former-windows")
-            windows.touch()
-            # Rates and slow sensors take a few seconds to show the faults.
-            found = _until_none(lambda: [*_every_query(url), *_right_answers(url), *_alert_links(url)], 30) or list(
-                _every_variable(url)
+        prometheus = cluster.start_prometheus()
+        try:
+            # An increase needs a sample from before the fault.
+            prometheus.query_when(
+                "count(rankwatch_gpu_xid_events_total) == 7 and count(rankwatch_gpu_ecc_errors_total) == 14", 30
             )
+            prometheus.query_when("count(rankwatch_config_step_seconds) > 0 and min(up) == 1", 30)
+        except AssertionError as error:
+            return [str(error), cluster.logs()]
+
+        faulty.gpu_faults[:] = ["xid=79 uncorrected=1", "throttle=64", "lost=1"]
+        faulty.has_link_errors = True
+        cluster.exporters["gone"].stop()
+        windows.rename(root / "former-windows")
+        windows.touch()
+        url = prometheus.url
+        # Rates and slow sensors take a few seconds to show the faults.
+        found = _until_none(lambda: [*_every_query(url), *_right_answers(url), *_alert_links(prometheus)], 30)
+        found = found or list(_every_variable(url))
         return [*found, cluster.logs()] if found else []

@@ -20,8 +20,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from queries import Answer, Json, Query, Session, load
+from servers import Server
 
-from .cluster import Cluster, free_address
+from .cluster import Cluster
 from .live import TELEMETRY, TRAINING, Chosen
 from .rules import ALERTS
 
@@ -51,51 +52,38 @@ def size(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
+def megabytes(server: Server, key: str) -> float:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.findall(rf"{key}:\s+(\d+)", status)[0]) * 1024 / 1e6
+
+
+def kill(*servers: Server) -> None:
+    for server in servers:
+        server.process.kill()
+    for server in servers:
+        server.process.wait()
+
+
 class Fleet(Cluster):
     def __init__(self, root: Path, binary: Path, nvml: Path, data: Path, interval: int) -> None:
         super().__init__(root, binary, nvml)
         self.data, self.interval = data, interval
-        self.urls: dict[str, str] = {}
-
-    def start(self, name: str, *command: str | Path, **environment: str) -> None:
-        # Even nice, thousands of sensor threads outweigh a server. With setsid, autogroup gives it its own share.
-        prefix = ("setsid",) if name in self.urls else ()
-        super().start(name, *prefix, *command, **environment)
-        # Until the port is bound, the next process could be given the same one.
-        url = self.urls.get(name) or f"http://{self.addresses[name]}"
-        deadline = time.monotonic() + 60
-        while True:
-            try:
-                fetch(f"{url}/-/ready")
-                return
-            except OSError as error:
-                if self.processes[name].poll() is not None or time.monotonic() > deadline:
-                    sys.exit(f"{name} did not start: {error}\n{(self.root / f'{name}.log').read_text()}")
-                time.sleep(0.01)
-
-    def start_server(self, name: str, listen: str, *flags: str) -> None:
-        address = free_address()
-        self.urls[name] = f"http://{address}"
-        self.start(name, name, f"{listen}={address}", *flags)
 
     def start_stores(self) -> None:
         every = f"{self.interval}s"
-        scrapes = [{"job_name": "rankwatch", "static_configs": [{"targets": list(self.addresses.values())}]}]
+        scrapes = [{"job_name": "rankwatch", "static_configs": [{"targets": self.targets()}]}]
         scraping, alerting = self.root / "scraping.yml", self.root / "alerting.yml"
         config: Json = {"global": {"scrape_interval": every}, "scrape_configs": scrapes}
         scraping.write_text(json.dumps(config))
         config["global"]["evaluation_interval"] = "15s"
         alerting.write_text(json.dumps(config | {"rule_files": [str(ALERTS)]}))
-        self.start_server(
-            PROMETHEUS,
-            "--web.listen-address",
-            f"--config.file={alerting}",
-            f"--storage.tsdb.path={self.data / PROMETHEUS}",
-            "--web.enable-admin-api",
+        # Even nice, thousands of sensor threads outweigh a server. With setsid, autogroup gives it its own share.
+        self.stores[PROMETHEUS] = self.launch.prometheus(
+            alerting, self.data / PROMETHEUS, "--web.enable-admin-api", under=["setsid"]
         )
-        self.start_server(
+        self.stores[VICTORIA] = self.launch.victoria(
+            "setsid",
             VICTORIA,
-            "-httpListenAddr",
             f"-promscrape.config={scraping}",
             f"-storageDataPath={self.data / VICTORIA}",
             "-promscrape.maxScrapeSize=1GiB",
@@ -103,19 +91,19 @@ class Fleet(Cluster):
             # Queries are asked more than once.
             "-search.disableCache",
         )
-        self.start_server(
+        self.stores[VMALERT] = self.launch.victoria(
+            "setsid",
             VMALERT,
-            "-httpListenAddr",
             f"-rule={ALERTS}",
-            f"-datasource.url={self.urls[VICTORIA]}",
-            f"-remoteWrite.url={self.urls[VICTORIA]}",
+            f"-datasource.url={self.stores[VICTORIA].url}",
+            f"-remoteWrite.url={self.stores[VICTORIA].url}",
             "-evaluationInterval=15s",
             "-notifier.blackhole",
         )
 
     def renice_sensors(self, name: str) -> None:
         """With the whole process nice, a scrape waits behind every node's sensors, at times past its timeout."""
-        for thread in Path(f"/proc/{self.processes[name].pid}/task").iterdir():
+        for thread in Path(f"/proc/{self.exporters[name].process.pid}/task").iterdir():
             if not (thread / "comm").read_text().startswith((self.binary.name[:15], "tokio")):
                 os.setpriority(os.PRIO_PROCESS, int(thread.name), 19)
 
@@ -127,38 +115,27 @@ class Fleet(Cluster):
                 node.advance()
             time.sleep(self.interval / 2)
 
-    def stop(self, *names: str) -> None:
-        for name in names:
-            self.processes[name].kill()
-        for name in names:
-            self.processes[name].wait()
-
-    def megabytes(self, name: str, key: str) -> float:
-        status = Path(f"/proc/{self.processes[name].pid}/status").read_text()
-        return int(re.findall(rf"{key}:\s+(\d+)", status)[0]) * 1024 / 1e6
-
     def number(self, store: str, expr: str) -> float:
-        answer = Session(self.urls[store]).ask(instant("", expr))
+        answer = Session(self.stores[store].url).ask(instant("", expr))
         if answer.error or not answer.results:
             sys.exit(f"{store}: {expr}: {answer.error or 'no result'}")
         return float(answer.results[0]["value"][1])
 
     def own_metric(self, store: str, pattern: str) -> float:
-        text = fetch(f"{self.urls[store]}/metrics").decode()
+        text = self.stores[store].get("/metrics").text
         return sum(map(float, re.findall(rf"^{pattern}\S* (\S+)$", text, re.MULTILINE)))
 
     def rules(self, server: str) -> list[Json]:
-        groups = json.loads(fetch(f"{self.urls[server]}/api/v1/rules"))["data"]["groups"]
-        return [rule for group in groups for rule in group["rules"]]
+        return [rule for group in self.stores[server].api("rules")["groups"] for rule in group["rules"]]
 
 
 def report_exporters(fleet: Fleet) -> None:
-    for role, names in (("node", list(fleet.nodes)), (READER, [READER] * (READER in fleet.addresses))):
+    for role, names in (("node", list(fleet.nodes)), (READER, [READER] * (READER in fleet.exporters))):
         if names:
-            packed = fetch(f"http://{fleet.addresses[names[0]]}/metrics", encoding="gzip")
+            packed = fetch(f"{fleet.exporters[names[0]].url}/metrics", encoding="gzip")
             text = gzip.decompress(packed)
             series = [line for line in text.splitlines() if not line.startswith(b"#")]
-            peak, private = (max(fleet.megabytes(name, key) for name in names) for key in ("VmHWM", "RssAnon"))
+            peak, private = (max(megabytes(fleet.exporters[it], key) for it in names) for key in ("VmHWM", "RssAnon"))
             print(
                 f"{role}: {len(series)} series, {len(text)} bytes, {len(packed)} gzipped; "
                 f"at most {peak:.1f} MB resident, {private:.1f} MB of it private"
@@ -183,9 +160,9 @@ def scrape_faults(fleet: Fleet, store: str) -> Iterator[str]:
     )
     print(
         f"{store}: {targets:.0f} targets, {series:.0f} series, {failed:.0f} of {scrapes:.0f} scrapes failed, "
-        f"the slowest took {slowest:.2f} s; at most {fleet.megabytes(store, 'VmHWM'):.0f} MB resident"
+        f"the slowest took {slowest:.2f} s; at most {megabytes(fleet.stores[store], 'VmHWM'):.0f} MB resident"
     )
-    if failed or targets != len(fleet.addresses):
+    if failed or targets != len(fleet.exporters):
         yield f"{store}: scrapes failed or are missing"
 
 
@@ -200,7 +177,7 @@ def rule_faults(fleet: Fleet, server: str) -> Iterator[str]:
 
 
 def ask_all(fleet: Fleet, store: str) -> list[Answer]:
-    url = fleet.urls[store]
+    url = fleet.stores[store].url
     # Asked as well as evaluated, since the hourly rules may not have had their turn.
     answers = [Session(url).ask(instant(rule["name"], rule["query"])) for rule in fleet.rules(PROMETHEUS)]
     for name, board in load().items():
@@ -229,13 +206,13 @@ def query_faults(heading: str, answers: list[Answer], is_judged: bool) -> Iterat
 
 def report_disk(fleet: Fleet) -> None:
     """A snapshot writes Prometheus's head as a block, which is what it keeps once the write-ahead log is gone."""
-    name = json.loads(fetch(f"{fleet.urls[PROMETHEUS]}/api/v1/admin/tsdb/snapshot", b""))["data"]["name"]
+    name = json.loads(fetch(f"{fleet.stores[PROMETHEUS].url}/api/v1/admin/tsdb/snapshot", b""))["data"]["name"]
     blocks = fleet.data / PROMETHEUS / "snapshots" / name
     samples = sum(json.loads(meta.read_text())["stats"]["numSamples"] for meta in blocks.glob("*/meta.json"))
     chunks = sum(map(size, blocks.glob("*/chunks")))
     sizes: dict[str, tuple[float, ...]] = {PROMETHEUS: (samples, chunks, size(blocks) - chunks)}
     for action in ("force_flush", "force_merge"):
-        fetch(f"{fleet.urls[VICTORIA]}/internal/{action}")
+        fetch(f"{fleet.stores[VICTORIA].url}/internal/{action}")
         time.sleep(10)
     sizes[VICTORIA] = tuple(
         fleet.own_metric(VICTORIA, pattern)
@@ -253,10 +230,10 @@ def faults(fleet: Fleet, nodes: int, only: str | None, seconds: int) -> Iterator
         for index in range(nodes):
             node = fleet.add_node(f"toy{index:03}", gpus=GPUS, load=0.5 + 0.3 * index / nodes)
             # Or the first nodes leave the last no CPU to start on.
-            fleet.processes[node.name].send_signal(signal.SIGSTOP)
+            fleet.exporters[node.name].process.send_signal(signal.SIGSTOP)
             fleet.renice_sensors(node.name)
     for name in fleet.nodes:
-        fleet.processes[name].send_signal(signal.SIGCONT)
+        fleet.exporters[name].process.send_signal(signal.SIGCONT)
     fleet.start_stores()
     fleet.work(seconds)
     report_exporters(fleet)
@@ -267,10 +244,10 @@ def faults(fleet: Fleet, nodes: int, only: str | None, seconds: int) -> Iterator
     for server in (PROMETHEUS, VMALERT):
         yield from rule_faults(fleet, server)
     # In a real cluster the exporters have their own CPUs. Each query holds its time, so it reads the same samples.
-    fleet.stop(VMALERT, *fleet.addresses)
+    kill(fleet.stores[VMALERT], *fleet.exporters.values())
     report_disk(fleet)
     for store, answers in asked.items():
-        again = [Session(fleet.urls[store]).ask(answer.query) for answer in answers]
+        again = [Session(fleet.stores[store].url).ask(answer.query) for answer in answers]
         yield from query_faults(f"{store}, exporters stopped", again, is_judged=True)
 
 

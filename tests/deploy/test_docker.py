@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import yaml
-from support import DEPLOY, PROJECT, Case, get, run, wait_for_series
+from support import DEPLOY, PROJECT, Case, run
 
 DOCKER = DEPLOY / "docker"
 
@@ -63,12 +63,12 @@ class Docker(Case):
         config = path.read_text().replace("15s", "1s")
         for name in ["reader", "sensors"]:
             words = stack[name]["command"]
-            address = self.serve(*[mounts(stack[name]).get(word, word) for word in words])
+            server = self.serve(*[mounts(stack[name]).get(word, word) for word in words])
             target = name + words[words.index("--listen") + 1]
             self.assertIn(target, config)
-            config = config.replace(target, address)
+            config = config.replace(target, server.address)
         path.write_text(config)
-        prometheus = self.prometheus(path)
+        prometheus = self.launch.prometheus(path, self.folder / "data")
         for query in ['rankwatch_rank_step_seconds{job="rankwatch"}', 'rankwatch_sensor_up{job="rankwatch",node="local"}']:
-            wait_for_series(prometheus, query)
-        self.assertTrue(json.loads(get(prometheus, "/api/v1/rules"))["data"]["groups"])
+            prometheus.query_when(query)
+        self.assertTrue(prometheus.api("rules")["groups"])

@@ -2,7 +2,7 @@ import json
 import re
 
 import yaml
-from support import DEPLOY, PROJECT, Case, attempt, get, run, wait_for_series
+from support import DEPLOY, PROJECT, Case, attempt, run
 
 CHART = DEPLOY / "helm/rankwatch"
 CLAIM = {"persistentVolumeClaim": {"claimName": "shared"}}
@@ -43,17 +43,17 @@ class Chart(Case):
             self.assertEqual(container(workload)["ports"][0]["containerPort"], service["spec"]["ports"][0]["port"])
         return objects
 
-    def launch(self, workload, folders):
+    def start_pod(self, workload, folders):
         """Runs a pod's command as the kubelet would, with `folders` in place of its mounts."""
         fields = {"spec.nodeName": "gpu-7", "status.podIP": "127.0.0.1"}
         env = {it["name"]: it.get("value") or fields[it["valueFrom"]["fieldRef"]["fieldPath"]] for it in container(workload)["env"]}
         args = [re.sub(r"\$\((\w+)\)", lambda found: env[found[1]], arg) for arg in container(workload)["args"]]
         for mount in container(workload)["volumeMounts"]:
             args = [arg.replace(mount["mountPath"], str(folders[mount["name"]])) for arg in args]
-        address = self.serve(*args)
+        server = self.serve(*args)
         for probe in ["livenessProbe", "readinessProbe"]:
-            self.assertTrue(get(address, container(workload)[probe]["httpGet"]["path"]))
-        return address
+            self.assertEqual(server.get(container(workload)[probe]["httpGet"]["path"]).status, 200)
+        return server.address
 
     def test_it_has_the_version_of_the_crate(self):
         version = re.search(r'^version = "(.*)"', (PROJECT / "Cargo.toml").read_text(), re.M)[1]
@@ -136,14 +136,14 @@ class Chart(Case):
             labels = {"job": name, "pod": f"{name}-x7", "__meta_kubernetes_service_name": name, "__meta_kubernetes_pod_node_name": "gpu-7"}
             for key, value in service["metadata"]["labels"].items():
                 labels["__meta_kubernetes_service_label_" + re.sub(r"\W", "_", key)] = value
-            targets.append({"targets": [self.launch(objects[f"{kind}/{name}"], folders)], "labels": labels})
+            targets.append({"targets": [self.start_pod(objects[f"{kind}/{name}"], folders)], "labels": labels})
         rules = [{key.replace("Label", "_label"): value for key, value in rule.items()} for rule in endpoint["relabelings"]]
         scrape = {"job_name": "monitor", "scrape_interval": "1s", "honor_labels": endpoint["honorLabels"]}
         path = self.folder / "prometheus.yml"
         path.write_text(json.dumps({"scrape_configs": [scrape | {"static_configs": targets, "relabel_configs": rules}]}))
-        prometheus = self.prometheus(path)
+        prometheus = self.launch.prometheus(path, self.folder / "data")
         for query in [
             'rankwatch_sensor_up{job="rankwatch",instance="gpu-7",node="gpu-7",pod=""}',
             'rankwatch_window_coverage_ratio{job="rankwatch",instance="rankwatch-reader-training",node!~"from-the-target|"}',
         ]:
-            wait_for_series(prometheus, query)
+            prometheus.query_when(query)

@@ -7,7 +7,8 @@ import signal
 import subprocess
 import time
 
-from support import DEPLOY, RANKWATCH, Case, wait_for
+from servers import wait_for
+from support import DEPLOY, RANKWATCH, Case
 
 
 class PrologEpilog(Case):

@@ -2,7 +2,8 @@ import re
 import shlex
 import shutil
 
-from support import DEPLOY, PROJECT, RANKWATCH, Case, attempt, get, run, wait_for
+from servers import wait_for
+from support import DEPLOY, PROJECT, RANKWATCH, Case, attempt, run
 
 UNITS = DEPLOY / "systemd"
 
@@ -63,8 +64,8 @@ class Units(Case):
     def traced(self, unit, work, **overrides):
         """Runs the unit's command, and returns its system calls, which must all pass the unit's filter."""
         trace = self.folder / "trace"
-        address = self.serve(*command(unit, **overrides), under=["strace", "-f", "-o", trace])
-        work(address)
+        # With -D the child is rankwatch itself, which would outlive a killed strace.
+        work(self.serve(*command(unit, **overrides), under=["strace", "-D", "-f", "-o", trace]))
         calls = set(re.findall(r"^\d+ +(\w+)\(", trace.read_text(), re.M))
         self.assertIn("accept4", calls)
         self.assertEqual(calls - allowed_calls(unit), set())
@@ -73,8 +74,8 @@ class Units(Case):
     def test_the_filter_lets_the_sensors_work(self):
         windows = self.folder / "windows"
 
-        def work(address):
-            self.assertIn("rankwatch_clock_state", get(address, "/metrics"))
+        def work(server):
+            self.assertIn("rankwatch_clock_state", server.scrape().text)
             run(RANKWATCH, "window", "run", "probe", "--windows", windows, "--", "sleep", "0.3")
             wait_for("the window's row", (windows / "n1.csv").exists)
 
@@ -82,8 +83,8 @@ class Units(Case):
         self.assertTrue(calls & {"adjtimex", "clock_adjtime"})
 
     def test_the_filter_lets_the_reader_work(self):
-        def work(address):
-            metrics = get(address, "/metrics")
+        def work(server):
+            metrics = server.scrape().text
             self.assertIn("rankwatch_rank_step_seconds{", metrics)
             self.assertNotIn("rankwatch_sensor_up", metrics)
 

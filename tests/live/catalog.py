@@ -9,7 +9,8 @@ import socket
 import struct
 import threading
 
-from support import PROJECT, wait_for
+from servers import wait_for
+from support import PROJECT
 
 ROWS = re.findall(r"^\| `(\w+)` \| (gauge|counter) \|", (PROJECT / "docs/metrics.md").read_text(), re.MULTILINE)
 USER_GAUGES = {"rankwatch_user_read_bytes_per_second": "gauge", "rankwatch_user_total_opens": "gauge"}

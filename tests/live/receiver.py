@@ -19,7 +19,8 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import (
 )
 from opentelemetry.proto.metrics.v1.metrics_pb2 import DATA_POINT_FLAGS_NO_RECORDED_VALUE_MASK
 
-from support import Samples, Series, wait_for
+from samples import Samples, Series
+from servers import wait_for
 
 
 @dataclass
@@ -117,9 +118,6 @@ class Receiver:
 
     def first(self, count):
         return wait_for(f"{count} request(s)", lambda: len(self.requests) >= count and self.requests[:count])
-
-    def request_when(self, what, holds):
-        return wait_for(what, lambda: next(filter(holds, self.requests), None))
 
 
 class HttpReceiver(Receiver):

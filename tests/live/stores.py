@@ -12,7 +12,9 @@ import tempfile
 import time
 
 import catalog
-from support import PROJECT, Case, Prometheus, Samples, Series, wait_for
+from samples import Samples, Series
+from servers import wait_for
+from support import PROJECT, Case
 
 RULES = PROJECT / "deploy/prometheus/alerts.yml"
 RELABELLING = re.search(r"```yaml\n(# relabel\.yml.*?)```", (PROJECT / "docs/otlp.md").read_text(), re.DOTALL)[1]
@@ -21,8 +23,7 @@ HEARTBEAT = "rankwatch_heartbeat_timestamp_seconds"
 
 class Stores(Case):
     def victoria(self, program, *flags):
-        command = [program, "-httpListenAddr=127.0.0.1:0", "-memory.allowedBytes=200MB", *flags]
-        return Prometheus(self, command, "started server at http://")
+        return self.launch.victoria(program, "-memory.allowedBytes=200MB", *flags)
 
     def setUp(self):
         super().setUp()

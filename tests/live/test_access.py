@@ -11,7 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import PrivateFormat
 
 from certificates import Identity
-from support import PROJECT, Case, job, wait_for
+from servers import wait_for
+from support import PROJECT, Case, job
 
 PASSWORD = "pass:wörd 1"
 HASH = bcrypt.hashpw(PASSWORD.encode(), bcrypt.gensalt(4)).decode()

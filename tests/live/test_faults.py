@@ -10,7 +10,8 @@ from faults import checks, formats
 from faults.checks import InvalidScrape, Outages, Usage
 from faults.ledger import NODE, Ledger, Window
 from faults.writers import Model, Writer
-from support import RANKWATCH, Case, Scrape, Series
+from samples import Scrape, Series
+from support import RANKWATCH, Case
 
 
 class FaultRun(Case):

@@ -10,7 +10,9 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import AGGREGATION_TEMPORALITY_C
 
 import catalog
 from receiver import RECEIVERS, Answer, GrpcReceiver, HttpReceiver
-from support import RANKWATCH, Case, Samples, wait_for
+from samples import Samples
+from servers import wait_for
+from support import RANKWATCH, Case
 
 FAST = {"OTEL_METRIC_EXPORT_INTERVAL": 100}
 PEAK = "rankwatch_rank_memory_peak_bytes"

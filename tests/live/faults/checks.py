@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from support import Samples, Scrape, Series
+from samples import Samples, Scrape, Series
 
 from .writers import Model
 

@@ -15,7 +15,8 @@ from pathlib import Path
 from random import Random
 
 from receiver import Answer
-from support import Samples, wait_for
+from samples import Samples
+from servers import wait_for
 
 from . import sandbox
 from .world import PATIENCE, PORT, World

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterable
 
-from support import Series
+from samples import Series
 
 from . import checks
 from .formats import STATED

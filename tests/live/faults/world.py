@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from receiver import GrpcReceiver
-from support import RANKWATCH, Case, Samples, Scrape, environment, job, wait_for, write
+from samples import Samples, Scrape
+from servers import environment, wait_for
+from support import RANKWATCH, Case, job, write
 
 from . import sandbox
 from .checks import Outages, Usage
