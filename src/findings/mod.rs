@@ -132,8 +132,9 @@ impl Findings {
             failures::judge(source, &mut verdicts);
             stalls::judge(source, results.policy(), thresholds, now, &mut verdicts);
             let pins = results.has_pins().then_some(&self.pins);
+            let mut rated = HashSet::default();
             for lineage in &lineages {
-                regressions::judge(lineage, labels, pins, thresholds, &mut verdicts);
+                regressions::judge(lineage, labels, pins, thresholds, &mut rated, &mut verdicts);
             }
         }
         verdicts

@@ -107,10 +107,12 @@ fn compare(group: &Group, thresholds: &Thresholds) -> Vec<Verdicts> {
         let without =
             |skipped: Option<usize>| Vec::from_iter(runs.iter().filter(|run| Some(run.0) != skipped).map(|run| run.1));
         let mut shared = HashMap::default();
+        let mut peers_at_size = HashMap::<_, usize>::default();
+        runs.iter().flat_map(|run| &run.1.0).for_each(|(size, _)| *peers_at_size.entry(*size).or_default() += 1);
         for &(at, sample, time) in &runs {
-            // Peers that were cut off have fewer sizes, and so a norm of their own.
-            let (skipped, sizes) =
-                ((runs.len() < MANY).then_some(at), Vec::from_iter(sample.0.iter().map(|(size, _)| *size)));
+            // Peers that were cut off have fewer sizes, and so a norm of their own. Sizes that few have play no part.
+            let sizes = sample.0.iter().map(|(size, _)| *size).filter(|size| 2 * peers_at_size[size] >= runs.len());
+            let (skipped, sizes) = ((runs.len() < MANY).then_some(at), Vec::from_iter(sizes));
             let norm =
                 shared.entry((skipped, sizes)).or_insert_with(|| Norm::new(&without(skipped), sample, thresholds));
             let (Some(norm), (findings, measures)) = (norm, &mut judged[at]) else { continue };

@@ -14,6 +14,9 @@ use crate::tail::Origin;
 /// Pinned runs that typically differ by more than this are of different things rather than repeats.
 const UNLIKE: f64 = 0.12;
 
+/// More would hardly move a baseline, and every result pays for each.
+const MAX_PINS: usize = 100;
+
 struct Pin {
     origin: Arc<Origin>,
     repeat: Repeat,
@@ -73,21 +76,24 @@ impl Pins {
                 &**name == "peer" || own.labels.iter().all(|own| own.0 != *name || own.1 == *value)
             })
         };
+        let own_scale = scale(trial);
         let mut pins: Vec<_> = all
             .filter(|(_, pin)| {
-                pin.scale == scale(trial)
-                    && is_alike(pin)
-                    && (&pin.origin.path, pin.repeat) != (&own.path, trial.repeat)
+                pin.scale == own_scale && is_alike(pin) && (&pin.origin.path, pin.repeat) != (&own.path, trial.repeat)
             })
             .collect();
         narrow(&mut pins, |(theirs, _)| ***theirs == *labels && own.run.is_some());
         narrow(&mut pins, |(_, pin)| pin.origin.experiment == own.experiment);
         // Nothing in the log of a training job says which model it is.
-        if !matches!(measurement, Measurement::Curve(_)) || differ(pins.iter().map(|(_, pin)| &pin.sample)) {
+        if !matches!(measurement, Measurement::Curve(_)) || differ(spread_evenly(&pins)) {
             narrow(&mut pins, |(_, pin)| pin.origin.file == own.file);
         }
-        pins.into_iter().map(|(_, pin)| &pin.sample).collect()
+        spread_evenly(&pins).collect()
     }
+}
+
+fn spread_evenly<'a>(pins: &[(&Arc<Labels>, &'a Pin)]) -> impl Iterator<Item = &'a Sample> {
+    pins.iter().step_by(pins.len().div_ceil(MAX_PINS).max(1)).map(|(_, pin)| &pin.sample)
 }
 
 fn narrow<T>(candidates: &mut Vec<T>, is_closer: impl Fn(&T) -> bool) {

@@ -1,5 +1,7 @@
 //! Curves and step times against their earlier runs, or against pinned ones.
 
+use foldhash::HashSet;
+
 use super::judge::{Excess, Norm, Sample};
 use super::pins::Pins;
 use super::{Thresholds, Verdicts, words};
@@ -59,6 +61,7 @@ pub fn judge(
     labels: &Labels,
     pins: Option<&Pins>,
     thresholds: &Thresholds,
+    rated: &mut HashSet<About>,
     verdicts: &mut Verdicts,
 ) -> Option<()> {
     let measurement = lineage.measurement;
@@ -113,7 +116,9 @@ pub fn judge(
         }
     };
     // A job's ratio does not depend on a size, and may come from the run before one that is still warming up.
-    if is_training || std::ptr::eq(newest, &lineage.trials[lineage.served]) {
+    let is_current = is_training || std::ptr::eq(newest, &lineage.trials[lineage.served]);
+    // A layout can have both its ranks' steps and a stated one. The newer is judged first, and has the series.
+    if is_current && rated.insert(about.clone()) {
         verdicts.add_measures(&measures);
     }
     // One small size alone is no evidence, unless the run before was slow at it too.

@@ -13,7 +13,7 @@ use crate::results::{Labels, Source};
 /// Fewer ranks than this say nothing about their own spread.
 const MIN_RANKS_FOR_SPREAD: usize = 6;
 
-/// Layouts of fewer records are judged again rather than remembered.
+/// A source with fewer chunks of ranks is judged again rather than remembered.
 const WORTH_REMEMBERING: usize = 4;
 
 type Judged = (Vec<Chunk>, Verdicts);

@@ -46,7 +46,7 @@ struct Totals {
 
 impl Totals {
     fn step(&self) -> Reading {
-        self.stated_step.get().or(self.worst_step.get()).into()
+        self.stated_step.or(self.worst_step)
     }
 }
 

@@ -68,6 +68,30 @@ impl<'a> Lineage<'a> {
         });
         [served].into_iter().chain(others)
     }
+
+    /// Where each rank has a file, the slowest rank at the latest profiled step stands for its run.
+    pub(super) fn with_whole_runs(mut self) -> Self {
+        if !is_step(self.measurement) || self.trials.len() == 1 {
+            return self;
+        }
+        let run = |trial: &Trial<'a>| (trial.member.run(), trial.repeat);
+        let weight = |trial: &Trial<'a>| (trial.member.profiled_step(), trial.worst.get());
+        let (served, mut places, mut runs) = (run(&self.trials[self.served]), HashMap::default(), Vec::new());
+        for trial in self.trials {
+            let place = *places.entry(run(&trial)).or_insert(runs.len());
+            match runs.get_mut(place) {
+                Some(known) if weight(&trial) > weight(known) => *known = trial,
+                Some(_) => {}
+                None => runs.push(trial),
+            }
+        }
+        (self.trials, self.served) = (runs, places[&served]);
+        self
+    }
+}
+
+fn is_step(measurement: &Measurement) -> bool {
+    matches!(measurement, Measurement::RankSteps(_) | Measurement::LayoutStep(_))
 }
 
 /// For each member, the place of its run among the others, from old to new, by their names alone.
@@ -95,15 +119,15 @@ pub fn lineages<'a>(
     let mut families = HashMap::<_, Vec<Trial<'a>>>::default();
     let mut places = HashMap::default();
     for (position, member) in members.iter().enumerate().filter(|(_, member)| counts(member)) {
-        // Files that are neither runs nor rotated are rivals, each with a lineage of its own.
         let origin = &member.report.origin;
-        let family =
-            if origin.run.is_some() || has_rotated { (origin.precedence.0, None) } else { (0, Some(position)) };
         places.clear();
         for (tally, records) in member.digests.iter().flat_map(|digest| digest.stretches()) {
             if !wants(&tally.measurement) {
                 continue;
             }
+            // Files that are neither runs, rotated nor one rank's steps are rivals, each with a lineage of its own.
+            let is_kin = origin.run.is_some() || has_rotated || origin.file.is_none() && is_step(&tally.measurement);
+            let family = if is_kin { (origin.precedence.0, None) } else { (0, Some(position)) };
             let trials = families.entry((&tally.measurement, family)).or_default();
             let place = *places.entry((&tally.measurement, tally.repeat)).or_insert_with(|| {
                 let (repeat, ending, worst, stretches) = (tally.repeat, tally.ending, Reading::ABSENT, Vec::new());

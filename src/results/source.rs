@@ -22,6 +22,8 @@ pub struct Source {
     /// Ordered by path.
     members: Vec<Member>,
     runs: Vec<LatestRun>,
+    /// Those of them whose files have room under `--max-series`.
+    served_runs: Vec<LatestRun>,
     /// When the passing of time alone will next change what is served.
     pub(super) next_change: Option<f64>,
     /// What was last added to the shared accounts, to be taken out before the next time.
@@ -52,7 +54,7 @@ impl Source {
     }
 
     pub fn latest_runs(&self) -> &[LatestRun] {
-        &self.runs
+        &self.served_runs
     }
 
     /// One for each wanted measurement that is served. Of rivals, the newer has the say.
@@ -63,12 +65,11 @@ impl Source {
         let mut all = lineages(&self.members, |member| !member.report.origin.is_baseline, is_wanted);
         all.sort_by_cached_key(|lineage| (Reverse(lineage.trials[lineage.served].member.age()), lineage.measurement));
         let mut seen = HashSet::default();
-        all.retain(|lineage| seen.insert(lineage.measurement));
-        all
+        all.into_iter().filter(|lineage| seen.insert(lineage.measurement)).map(Lineage::with_whole_runs).collect()
     }
 
     pub fn pinned_lineages(&self, wants: impl Fn(&Measurement) -> bool) -> Vec<Lineage<'_>> {
-        lineages(&self.members, |member| member.is_pinned, wants)
+        lineages(&self.members, |member| member.is_pinned, wants).into_iter().map(Lineage::with_whole_runs).collect()
     }
 
     /// The file of the newest `{run}`, if it has been read and holds nothing while earlier ones are served.
@@ -221,10 +222,11 @@ impl Source {
         }
         self.claimed.shrink_to_fit();
         clashes.extend(self.clashes.iter().cloned().map(signed(1)));
-        self.runs.retain(|run| budget.admits(&run.path));
-        entries.extend(self.runs.iter().map(|latest| Entry::Run(latest.run.clone(), latest.state)));
+        self.served_runs = self.runs.iter().filter(|run| budget.admits(&run.path)).cloned().collect();
+        entries.extend(self.served_runs.iter().map(|latest| Entry::Run(latest.run.clone(), latest.state)));
         // Alerts go by this time, and a run that failed is news too.
-        let failures = self.runs.iter().map(|run| run.time).chain(self.newest_without_results().map(Member::modified));
+        let failures =
+            self.served_runs.iter().map(|run| run.time).chain(self.newest_without_results().map(Member::modified));
         let newest = failures.chain(newest).reduce(f64::max);
         entries.extend(newest.map(Entry::Measured).into_iter().chain(healths));
         entries

@@ -116,3 +116,14 @@ fn a_trace_with_too_large_a_value_is_refused_by_name() {
     let run = dump_file(format!(r#"{{"schemaVersion": 1, "note": "{}", "traceEvents": []}}"#, "x".repeat(65 << 20)));
     run.assert_logged_once("64 MiB in one value");
 }
+
+#[test]
+fn a_file_that_gets_room_again_has_its_run_state_again() {
+    let failed = nccl_start(&["a", "b"], 1.0) + "Test NCCL failure\n";
+    let tree = Tree::with(&[("new.csv", &ranks(90))]);
+    tree.write_aged("old.out", failed, 7200);
+    let mut sim = Simulation::with(tree, "", Policy { max_series: 100, ..UNLIMITED });
+    sim.pass(1.0).assert_has("files state=over_series_limit = 1\nrun_state = none");
+    std::fs::remove_file(sim.tree.path("new.csv")).unwrap();
+    sim.pass(100.0).assert_has("run_state state=failed = 1\nfinding kind=failed_run = 1");
+}

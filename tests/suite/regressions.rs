@@ -224,3 +224,42 @@ fn a_run_without_a_footer_that_stops_short_has_hung_unless_the_next_does_the_sam
     tree.write_aged("4.out", &short, 3000);
     tree.dump("{run}.out").assert_has("finding = none\ncollective_latency_seconds size_bytes=4 = 1.01e-6");
 }
+
+#[test]
+fn a_run_with_a_file_for_each_rank_is_judged_by_its_slowest() {
+    let regressions = |last_run: [u32; 4], pattern: &str, baseline: &str| {
+        let tree = Tree::new();
+        for (run, steps) in [[100, 100, 100, 200], [100, 100, 100, 200], last_run].into_iter().enumerate() {
+            for (rank, step) in steps.into_iter().enumerate() {
+                tree.write_aged(format!("r{run}/{rank}.csv"), format!("{TRACE}a,{rank},1,1,0,1,1,{step},0\n"), 3600);
+            }
+        }
+        let baseline = if baseline.contains('/') { tree.text(baseline) } else { baseline.into() };
+        let pin = ["--baseline", &baseline];
+        let (_, report) = check(&[&[&*tree.text(pattern)], &pin[..if baseline.is_empty() { 0 } else { 2 }]].concat());
+        said(&report, "regression").into_iter().map(String::from).collect::<Vec<_>>()
+    };
+    for (pattern, baseline, against) in [
+        ("r{run}/{rank}.csv", "", "2 earlier runs"),
+        ("r{run}/{rank}.csv", "0", "1 pinned run"),
+        ("r2/{rank}.csv", "r0/{rank}.csv", "1 pinned run"),
+    ] {
+        assert_eq!(regressions([100, 100, 100, 200], pattern, baseline), [""; 0]);
+        let slowed = regressions([100, 400, 100, 200], pattern, baseline);
+        assert!(slowed[0].contains(&format!("2.00x slower than the median of {against}")), "{slowed:?}");
+        assert!(slowed[0].ends_with("r2/1.csv."), "{slowed:?}");
+    }
+}
+
+#[test]
+fn a_layout_whose_runs_gain_a_rank_column_has_one_ratio() {
+    let tree = Tree::new();
+    for run in 0..4 {
+        let stated = "optimization_config,iteration_time_ms\na,100\n".to_owned();
+        let table = if run < 2 { stated } else { format!("{TRACE}a,0,1,1,0,1,1,{},0\n", 100 * run) };
+        tree.write_aged(format!("{run}/steps.csv"), table, 3600 - 100 * run);
+    }
+    let run = dump(&[&tree.text("{run}/steps.csv")]);
+    assert_eq!(run.text.matches("\nrankwatch_training_slowdown_ratio").count(), 1);
+    run.scrape().assert_has("training_slowdown_ratio = 1.5");
+}
