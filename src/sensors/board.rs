@@ -65,6 +65,12 @@ struct Probe {
     devices: Vec<Arc<DeviceId>>,
 }
 
+impl Probe {
+    fn is_down(&self, now: Instant) -> bool {
+        self.has_failed || self.reading_since.is_some_and(|since| since + HUNG_AFTER < now)
+    }
+}
+
 struct Device {
     last_read: Range<Instant>,
     /// The probe whose latest read had it. After a reset, GPUs can swap probes.
@@ -104,6 +110,7 @@ impl Board {
     /// Ends a read. The probe's devices that are not among the `readings` are down.
     pub(super) fn post(&self, name: &Arc<DeviceId>, readings: &[(Arc<DeviceId>, Measures)], read: Range<Instant>) {
         let State { probes, devices, tracks, .. } = &mut *self.lock();
+        let has_gpu_trouble = probes.iter().any(|(id, probe)| id.is_gpu() && probe.is_down(read.end));
         let probe = probes.entry(name.clone()).or_default();
         (probe.reading_since, probe.has_answered, probe.has_failed) = (None, true, false);
         for id in probe.devices.drain(..) {
@@ -112,6 +119,10 @@ impl Board {
         for (id, measures) in readings {
             let device = devices.entry(id.clone()).or_insert_with(|| Device::new(id, measures, &read, tracks));
             device.take(id, measures, &read, tracks);
+            // The host's samples stand in for the GPUs' only on a node that has none.
+            if let Some(track) = device.sample_track.filter(|_| id.is_gpu() || !has_gpu_trouble) {
+                tracks[track].1.amount += 1.0;
+            }
             device.present_to = Some(name.clone());
             probe.devices.push(id.clone());
         }
@@ -132,7 +143,7 @@ impl Board {
         let State { probes, devices, .. } = &mut *self.lock();
         let mut views: Vec<_> = devices.iter_mut().map(|(id, device)| device.view(id, now)).collect();
         for (id, probe) in probes.iter().filter(|(id, probe)| probe.devices.is_empty() && !devices.contains_key(*id)) {
-            if probe.has_failed || probe.reading_since.is_some_and(|since| since + HUNG_AFTER < now) {
+            if probe.is_down(now) {
                 let (id, channels) = (id.clone(), Vec::new());
                 views.push(DeviceView { id, is_up: false, samples: 0, missed_samples: 0, read_seconds: 0.0, channels });
             }
@@ -202,9 +213,6 @@ impl Device {
         self.last_read = read.clone();
         self.samples += 1;
         self.read_seconds += (read.end - read.start).as_secs_f64();
-        if let Some(track) = self.sample_track {
-            tracks[track].1.amount += 1.0;
-        }
         for measure in &measures.0 {
             let is_its = |channel: &Channel| channel.quantity == measure.quantity && channel.aspect == measure.aspect;
             let position = self.channels.iter().position(|(channel, _)| is_its(channel)).unwrap_or_else(|| {

@@ -17,6 +17,10 @@ const MAX_GAP_SECONDS: f64 = 1.0;
 /// A fall of a counter is a 32-bit wrap if it implies no more than this many times the recent peak rate.
 const PLAUSIBLE_WRAP: f64 = 2.0;
 
+/// After a true reset, a count below this is soon reached again. Its fall was a glitch only if it was this brief.
+const SMALL_COUNT: u64 = 1000;
+const GLITCH: Duration = Duration::from_secs(10);
+
 /// An amount, and the time over which it was seen to add up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sum {
@@ -55,7 +59,7 @@ pub struct Channel {
     last_read: Option<Range<Instant>>,
     last_count: Option<u64>,
     /// The count before a fall, in case the fall was a glitch and the counter comes back.
-    before_fall: Option<u64>,
+    before_fall: Option<(u64, Instant)>,
 }
 
 impl Channel {
@@ -76,7 +80,7 @@ impl Channel {
                 (Some(level), Sum { amount: level * seconds, seconds })
             }
             Value::Mean { level, seconds } => (Some(level), Sum { amount: level * seconds, seconds }),
-            Value::Count { raw, unit } => match self.increase(raw, unit, longest) {
+            Value::Count { raw, unit } => match self.increase(raw, unit, longest, read.end) {
                 Some(amount) => (Some(amount / longest), Sum { amount, seconds }),
                 None => (None, Sum::default()),
             },
@@ -96,20 +100,22 @@ impl Channel {
     }
 
     /// Nothing for the first count, and for a reset.
-    fn increase(&mut self, raw: u64, unit: f64, seconds: f64) -> Option<f64> {
+    fn increase(&mut self, raw: u64, unit: f64, seconds: f64, now: Instant) -> Option<f64> {
         let Some(last) = self.last_count.replace(raw) else {
             self.total = raw as f64 * unit;
             return None;
         };
         if let Some(rise) = raw.checked_sub(last) {
-            let resumed = self.before_fall.take_if(|_| rise > 0).and_then(|before| raw.checked_sub(before));
+            let is_glitch = |&(before, fell): &(u64, Instant)| before >= SMALL_COUNT || now < fell + GLITCH;
+            let before = self.before_fall.take_if(|_| rise > 0).filter(is_glitch);
+            let resumed = before.and_then(|(before, _)| raw.checked_sub(before));
             self.total += resumed.map_or(0.0, |missed| missed as f64 * unit);
             return resumed.is_none().then_some(rise as f64 * unit);
         }
         let wrapped = u32::try_from(last).ok().map(|last| f64::from((raw as u32).wrapping_sub(last)) * unit);
         let peak = self.peaks.front().map_or(0.0, |&(_, peak)| peak);
         let wrapped = wrapped.filter(|&amount| amount <= PLAUSIBLE_WRAP * peak * seconds);
-        self.before_fall = wrapped.is_none().then_some(last);
+        self.before_fall = wrapped.is_none().then_some((last, now));
         wrapped
     }
 
@@ -153,6 +159,14 @@ mod tests {
         assert_eq!(counts(&[5000, 5100, 7, 107]), (5200.0, Some(1000.0)));
         assert_eq!(counts(&[4_000_000_000, 4_000_000_100, 0, 100]), (4_000_000_200.0, Some(1000.0)));
         assert_eq!(counts(&[5000, 5100, 0, 0, 5400, 5500]), (5500.0, Some(1000.0)));
+    }
+
+    #[test]
+    fn an_error_that_comes_again_after_a_reset_counts_again() {
+        let total = |count, back_at| {
+            feed([(0, count), (1, 0), (back_at, count)].map(|(at, raw)| (at, Value::Count { raw, unit: 1.0 }))).0
+        };
+        assert_eq!((total(1, 600), total(1, 50), total(1 << 40, 600)), (2.0, 1.0, (1u64 << 40) as f64));
     }
 
     #[test]

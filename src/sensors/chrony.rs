@@ -53,7 +53,7 @@ pub fn read_tracking(packet: &[u8]) -> Option<Observation> {
     // The correction is what has yet to be added to the clock.
     let offset = -float(word(CORRECTION));
     let error_bound = offset.abs() + float(word(ROOT_DISPERSION)) + float(word(ROOT_DELAY)) / 2.0;
-    Some(Observation { offset, error_bound: Some(error_bound) })
+    Some(Observation { offset, error_bound: Some(error_bound).filter(|&bound| bound >= 0.0) })
 }
 
 /// chrony's own float: a signed exponent of 7 bits, then a signed coefficient of 25.

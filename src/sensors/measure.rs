@@ -22,6 +22,10 @@ impl DeviceId {
     pub fn named(sensor: &'static str, name: &str) -> Self {
         Self { name: Some(name.into()), ..Self::whole(sensor) }
     }
+
+    pub(super) fn is_gpu(&self) -> bool {
+        matches!(self.sensor, "nvidia" | "amd")
+    }
 }
 
 impl std::fmt::Display for DeviceId {

@@ -34,7 +34,7 @@ pub mod readers {
     pub use super::disks::{disk_measures, disk_rows};
     pub use super::ethernet::{interface_measures, interface_rows};
     pub use super::host::{Cpu, memory_measures};
-    pub use super::measure::{Measures, Value};
+    pub use super::measure::Value;
     pub use super::sysfs::attribute_number;
 }
 

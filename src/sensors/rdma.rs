@@ -4,6 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use tracing::warn;
+
 use super::measure::{Aspect, DeviceId, Measures, Quantity};
 use super::retry::Slow;
 use super::sampler::{Ended, Failure, Launcher, Sampler};
@@ -106,11 +108,16 @@ fn sample(sampler: &mut Sampler, id: &DeviceId, port: &Path, source: &Source) ->
     let (transmitted, received) = (paths(source.transmitted), paths(source.received));
     // Each of these files is a query to the device.
     let mut slow = Slow::every(5);
+    let mut has_saturated = false;
     loop {
         let now = sampler.wait()?;
         let mut measures = Measures::default();
-        measures.count(Quantity::FabricTransmitted, Aspect::Only, sum(&transmitted)?, source.unit);
-        measures.count(Quantity::FabricReceived, Aspect::Only, sum(&received)?, source.unit);
+        let (sent, got) = (sum(&transmitted)?, sum(&received)?);
+        if sent.and(got).is_none() && !std::mem::replace(&mut has_saturated, true) {
+            warn!("{id}: a byte counter has stopped at its limit of 32 bits, and is left out until it is reset");
+        }
+        measures.count(Quantity::FabricTransmitted, Aspect::Only, sent, source.unit);
+        measures.count(Quantity::FabricReceived, Aspect::Only, got, source.unit);
         measures.add(slow.get(now, |measures| {
             for (quantity, kind, attribute) in &mut events {
                 measures.count(*quantity, Aspect::Word("kind", kind), attribute.read(now), 1.0);

@@ -35,10 +35,6 @@ impl Retry {
         self.failing = Some((since, again));
         again
     }
-
-    pub fn is_failing(&self) -> bool {
-        self.failing.is_some()
-    }
 }
 
 /// Measures that change slowly or cost much, read at their own interval and repeated in between.

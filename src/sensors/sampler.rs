@@ -68,7 +68,8 @@ impl Launcher {
             return;
         }
         let (board, now) = (self.board.clone(), Instant::now());
-        let mut sampler = Sampler { board, name: name.clone(), due: now, started: now, retry: Retry::default() };
+        let mut sampler =
+            Sampler { board, name: name.clone(), due: now, started: now, retry: Retry::default(), is_broken: false };
         let run = move || {
             while sampler.board.begin(&sampler.name, Instant::now()) {
                 let result = work(&mut sampler);
@@ -88,6 +89,7 @@ pub struct Sampler {
     due: Instant,
     started: Instant,
     retry: Retry,
+    is_broken: bool,
 }
 
 impl Sampler {
@@ -105,13 +107,14 @@ impl Sampler {
     }
 
     pub fn post(&mut self, readings: &[(Arc<DeviceId>, Measures)]) {
-        self.retry = Retry::default();
+        (self.retry, self.is_broken) = (Retry::default(), false);
         self.board.post(&self.name, readings, self.started..Instant::now());
     }
 
     fn rest_after(&mut self, result: Result<(), Failure>) {
-        self.board.detach(&self.name, matches!(result, Err(Failure::Broken(_))));
-        if let (Err(Failure::Broken(cause)), false) = (&result, self.retry.is_failing()) {
+        let was_broken = std::mem::replace(&mut self.is_broken, matches!(result, Err(Failure::Broken(_))));
+        self.board.detach(&self.name, self.is_broken);
+        if let (Err(Failure::Broken(cause)), false) = (&result, was_broken) {
             warn!("{}: {cause}", self.name);
         }
         let now = Instant::now();

@@ -4,10 +4,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
+use foldhash::HashMap;
 use tracing::warn;
 
 use super::folder::Folder;
-use super::marks::{MARKS_FOLDER, Mark, Roster, WindowId};
+use super::marks::{MARKS_FOLDER, Mark, Roster, WindowId, is_same_host, short_name};
 use super::tally::Tally;
 use super::{Millis, check_name, now, rows};
 
@@ -58,7 +59,15 @@ fn record_absentees(folder: &Folder, id: &WindowId, end: Millis, roster: &Roster
     let deadline = Instant::now() + ROW_PATIENCE;
     while !absent.is_empty() && Instant::now() < deadline {
         std::thread::sleep(Duration::from_millis(100));
-        absent.retain(|seat| !rows::is_stored(folder, &rows::node_file(&seat.node), id));
+        // A node's file has the name that the node knows itself by, which the roster may spell otherwise.
+        let (files, mut hosts) = (folder.names()?, HashMap::<_, Vec<_>>::default());
+        for host in files.iter().filter_map(|file| rows::node_of_file(file)) {
+            hosts.entry(short_name(host)).or_default().push(host);
+        }
+        absent.retain(|seat| {
+            let mut hosts = hosts.get(short_name(&seat.node)).into_iter().flatten();
+            !hosts.any(|host| is_same_host(host, &seat.node) && rows::is_stored(folder, &rows::node_file(host), id))
+        });
     }
     let Some(first) = absent.first() else { return Ok(()) };
     warn!(

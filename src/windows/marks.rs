@@ -33,7 +33,7 @@ impl Mark {
         format!("{}-{}.{}", self.id.start, self.end.map(|end| end.to_string()).unwrap_or_default(), self.id.name)
     }
 
-    fn parse(file_name: &str) -> Option<Self> {
+    pub fn parse(file_name: &str) -> Option<Self> {
         let (times, name) = file_name.split_once('.')?;
         let (start, end) = times.split_once('-')?;
         let time = |text: &str| text.parse().ok().filter(|&time| time < YEAR_9999);
@@ -42,12 +42,12 @@ impl Mark {
         check_name(name).ok().map(|()| Self { id: WindowId { start, name: name.into() }, end })
     }
 
-    pub fn list(marks: &Folder) -> Result<Vec<Self>> {
+    pub(super) fn list(marks: &Folder) -> Result<Vec<Self>> {
         Ok(marks.names()?.iter().filter_map(|name| Self::parse(name)).collect())
     }
 
     /// Nothing if the mark has been renamed since it was listed.
-    pub fn roster(&self, marks: &Folder) -> Result<Option<Roster>> {
+    pub(super) fn roster(&self, marks: &Folder) -> Result<Option<Roster>> {
         let name = self.file_name();
         let parse =
             |json: Vec<u8>| serde_json::from_slice(&json).ok().with_context(|| format!("the mark {name} is damaged"));
@@ -93,14 +93,21 @@ impl Roster {
         }
     }
 
-    /// Nothing if the window does not concern the node. A full host name also matches its first part.
+    /// Nothing if the window does not concern the node.
     pub fn seat_of(&self, node: &Text) -> Result<Option<Seat>> {
         let seats = self.seats()?;
-        let is_short_for = |short: &str, full: &str| full.split_once('.').is_some_and(|(host, _)| host == short);
         let exact = seats.iter().find(|seat| seat.node == *node);
-        let listed =
-            exact.or_else(|| seats.iter().find(|it| is_short_for(&it.node, node) || is_short_for(node, &it.node)));
+        let listed = exact.or_else(|| seats.iter().find(|seat| is_same_host(&seat.node, node)));
         let unlisted = || Seat { node: node.clone(), rank: None, is_participant: self.participants.is_none() };
         Ok(listed.cloned().or_else(|| self.nodes.is_none().then(unlisted)))
     }
+}
+
+pub fn short_name(host: &str) -> &str {
+    host.split_once('.').map_or(host, |(short, _)| short)
+}
+
+/// A full host name also matches its first part.
+pub fn is_same_host(a: &str, b: &str) -> bool {
+    a == b || short_name(a) == b || a == short_name(b)
 }

@@ -15,7 +15,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Result, ensure};
 
 pub use marker::{start, stop};
-pub use marks::Roster;
+pub use marks::{Mark, Roster};
 pub use recorder::{Recorder, Status};
 
 const MAX_NAME_BYTES: usize = 100;

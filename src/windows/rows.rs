@@ -15,6 +15,10 @@ pub fn node_file(node: &str) -> String {
     format!("{node}.csv")
 }
 
+pub fn node_of_file(file: &str) -> Option<&str> {
+    file.strip_suffix(".csv")
+}
+
 pub fn is_stored(folder: &Folder, file: &str, id: &WindowId) -> bool {
     folder.read(file).is_ok_and(|content| has_row(&content.unwrap_or_default(), id))
 }

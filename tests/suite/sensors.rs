@@ -376,3 +376,13 @@ fn a_counter_that_is_refused_for_a_while_makes_no_jump() {
     assert_eq!(scrape.one("fabric_transmit_bytes_total"), 400.0);
     assert_eq!(scrape.one("fabric_transmit_peak_bytes_per_second"), 0.0);
 }
+
+#[test]
+fn a_sensor_that_was_absent_and_then_breaks_says_why() {
+    let node = FakeNode::new();
+    let server = node.serve(&[]);
+    node.tree.replace("proc/meminfo", "junk\n");
+    eventually("the cause", || {
+        server.process.log().contains("meminfo does not hold the expected numbers").then_some(())
+    });
+}

@@ -50,7 +50,7 @@ fn a_collector_suspended_for_a_quarter_has_that_much_less_coverage() {
     sleep(seconds(3.0));
     servers[1].process.signal(Signal::CONT);
     sleep(seconds(6.0));
-    mark("stop", "train", &folder, &[]).assert_logged_once("node(s) have stored no row for train");
+    mark("stop", "train", &folder, &[]).assert_logged_once("1 node(s) have stored no row for train");
     (1..=3).for_each(|node| drop(stored(&folder, &format!("window_power_watts node=node0{node}"))));
 
     let run = dump(&[&folder.text("")]);
@@ -296,4 +296,16 @@ fn mistakes_are_named() {
         assert_eq!(run.code, 2);
         run.assert_logged_once(message);
     }
+}
+
+#[test]
+fn a_node_whose_gpu_driver_is_broken_from_the_start_has_no_coverage() {
+    let (folder, node) = (Tree::new(), FakeNode::new());
+    node.tree.write("nvml/mismatch", "");
+    let server = collector(&node, "n", &folder);
+    server.once_up_is("sensor=nvidia", 0.0);
+    mark("start", "train", &folder, &[]);
+    server.after_samples("sensor=clock", 10);
+    mark("stop", "train", &folder, &[]);
+    stored(&folder, "window_clock_state").assert_has("window_coverage_ratio = 0\nfinding kind=dropout = 1");
 }
