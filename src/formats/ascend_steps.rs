@@ -1,12 +1,17 @@
 //! Ascend's `step_trace_time.csv` for one rank, and `cluster_step_trace_time.csv` for all.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use super::faults::Rejection;
 use super::step_trace::{PHASE_COLUMNS, phases};
 use super::table::{CONFIG_COLUMN, Column, Format, Gather, RANK_COLUMN, Read, Row, columns};
 use super::{Output, Role};
-use crate::record::{RankStep, Record};
+use crate::record::{RankStep, Record, Text};
+
+/// A layout, and something of it.
+type InLayout<T> = (Option<Text>, T);
 
 pub const OF_RANK: Format = Format {
     name: "ascend_step_trace",
@@ -32,7 +37,7 @@ mod of_rank {
 
     /// For each rank, the step that is served and how long its device was busy in it.
     #[derive(Clone, Default)]
-    pub struct Steps(HashMap<Option<u32>, (Option<u32>, f64)>);
+    pub struct Steps(HashMap<InLayout<Option<u32>>, (Option<u32>, f64)>);
 
     impl Gather for Steps {
         fn row(&mut self, row: &mut Row<'_>, out: &mut Output) -> Result<(), Rejection> {
@@ -40,7 +45,7 @@ mod of_rank {
             let (number, step) = (row.count(STEP)?, RankStep { config: row.text(CONFIG)?, rank, ..phases(row)? });
             // A process that merely touched another device has a row for that too.
             let this = (number, (step.compute + step.exposed_communication).get().unwrap_or_default());
-            let served = self.0.entry(rank).or_insert(this);
+            let served = self.0.entry((step.config.clone(), rank)).or_insert(this);
             if this >= *served {
                 *served = this;
                 out.records.put(Record::RankStep(step));
@@ -68,21 +73,22 @@ mod of_cluster {
     #[derive(Clone, Default)]
     pub struct Steps {
         /// Each rank's latest step, with its number.
-        ranks: HashMap<u32, (Option<u32>, RankStep)>,
+        ranks: BTreeMap<InLayout<u32>, (Option<u32>, RankStep)>,
         /// For each rank, the lowest rank of its stage.
-        leaders: HashMap<u32, u32>,
+        leaders: HashMap<InLayout<u32>, u32>,
         has_changed: bool,
     }
 
     impl Gather for Steps {
         fn row(&mut self, row: &mut Row<'_>, _: &mut Output) -> Result<(), Rejection> {
+            let config = row.text(CONFIG)?;
             match &*row.key(TYPE, |row, column| row.keyword(column, str::to_lowercase))? {
                 "rank" => {
                     let (number, rank) = (row.count(STEP)?, row.key(INDEX, Row::count)?);
-                    let (config, stage) = (row.text(CONFIG)?, row.count(PIPELINE_INDEX)?);
+                    let (key, stage) = ((config.clone(), rank), row.count(PIPELINE_INDEX)?);
                     let step = RankStep { config, rank: Some(rank), stage, ..phases(row)? };
-                    if self.ranks.get(&rank).is_none_or(|(known, _)| *known <= number) {
-                        self.ranks.insert(rank, (number, step));
+                    if self.ranks.get(&key).is_none_or(|(known, _)| *known <= number) {
+                        self.ranks.insert(key, (number, step));
                     }
                 }
                 // Its values are each column's maximum, which is no rank's step.
@@ -90,7 +96,7 @@ mod of_cluster {
                     let numbers = row.cell(INDEX).split(|c: char| !c.is_ascii_digit());
                     let members: Vec<u32> = numbers.filter_map(|number| number.parse().ok()).collect();
                     let leader = members.iter().min().ok_or_else(|| row.reject(INDEX, "is not a list of ranks"))?;
-                    self.leaders.extend(members.iter().map(|&rank| (rank, *leader)));
+                    self.leaders.extend(members.iter().map(|&rank| ((config.clone(), rank), *leader)));
                 }
                 _ => return Err(row.reject(TYPE, "is neither rank nor stage")),
             }
@@ -106,13 +112,12 @@ mod of_cluster {
             if !std::mem::take(&mut self.has_changed) {
                 return;
             }
-            let mut leaders: Vec<_> = self.leaders.values().collect();
+            let mut leaders: Vec<_> = self.leaders.iter().map(|((config, _), leader)| (config, leader)).collect();
             leaders.sort();
             leaders.dedup();
-            let mut ranks: Vec<_> = self.ranks.iter().collect();
-            ranks.sort_by_key(|(rank, _)| **rank);
-            for (rank, (_, step)) in ranks {
-                let listed = || leaders.binary_search(&self.leaders.get(rank)?).ok()?.try_into().ok();
+            for (key @ (config, _), (_, step)) in &self.ranks {
+                let first = leaders.partition_point(|(other, _)| *other < config);
+                let listed = || leaders[first..].binary_search(&(config, self.leaders.get(key)?)).ok()?.try_into().ok();
                 out.records.put(Record::RankStep(RankStep { stage: step.stage.or_else(listed), ..step.clone() }));
             }
         }

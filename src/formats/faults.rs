@@ -68,6 +68,8 @@ pub struct Fault {
 pub struct Faults {
     pub rejected: Vec<(Reason, u64)>,
     pub named: Vec<Fault>,
+    /// How many of those are notes. Bad rows cannot crowd them out.
+    notes: usize,
 }
 
 impl Faults {
@@ -79,9 +81,10 @@ impl Faults {
         let Rejection { reason, cause } = rejection;
         let known = self.rejected.iter_mut().find(|(known, _)| *known == reason);
         // The first of its kind is always named, however many others came before it.
-        if known.is_none() || self.named.len() < NAMED_FAULTS {
+        let named_rows = self.named.len() - self.notes;
+        if known.is_none() || named_rows < NAMED_FAULTS {
             self.named.push(Fault { line, message: format!("row left out: {cause}") });
-        } else if self.named.len() == NAMED_FAULTS {
+        } else if named_rows == NAMED_FAULTS {
             self.named.push(Fault { line, message: "row left out; further bad rows are only counted".into() });
         }
         match known {
@@ -92,7 +95,8 @@ impl Faults {
 
     /// Remarks on something that costs no row, once for each file.
     pub(super) fn note(&mut self, line: u64, message: String) {
-        if self.named.len() < NAMED_FAULTS && self.named.iter().all(|fault| fault.message != message) {
+        if self.notes < NAMED_FAULTS && self.named.iter().all(|fault| fault.message != message) {
+            self.notes += 1;
             self.named.push(Fault { line, message });
         }
     }

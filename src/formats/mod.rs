@@ -101,6 +101,14 @@ trait Parser: dyn_clone::DynClone + Send {
         false
     }
 
+    /// Whether whole rows wait for a later one that may change how they are read.
+    fn is_undecided(&self) -> bool {
+        false
+    }
+
+    /// Reads those rows as they stand.
+    fn decide(&mut self, _out: &mut Output) {}
+
     /// Settles the held lines, since the file ends here.
     fn finish(&mut self, _out: &mut Output) {}
 }

@@ -81,6 +81,11 @@ impl Parsing {
         }
     }
 
+    /// Takes a last line that is known to go on.
+    pub fn cut_off(&mut self, line: Line<'_>) {
+        self.out.faults.note(line.number, "the gzip stream ends within this line, which is left out".into());
+    }
+
     pub fn give_up(&mut self, refusal: Refusal) {
         *self = Self { refusal: Some(refusal), ..Self::default() };
     }
@@ -100,6 +105,12 @@ impl Parsing {
             let near_miss = self.out.near_miss.clone().map(Refusal::NearMiss);
             let refusal = self.refusal.clone().or(near_miss).or(self.first_long_line.map(long_line));
             return Content::refused(refusal.unwrap_or(Refusal::Unrecognised));
+        }
+        // A table of nothing but `12.345` never says more, and must not vanish each time it grows.
+        if self.parsers[0].is_undecided() {
+            let mut decided = self.clone();
+            decided.parsers[0].decide(&mut decided.out);
+            return decided.content();
         }
         self.parsers[0].flush(&mut self.out);
         let Output { format, records, rows, faults, role, measured, .. } = &self.out;

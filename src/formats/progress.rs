@@ -36,7 +36,7 @@ impl ProgressLines {
         match advance {
             // Only the last pipeline stage knows the loss.
             Advance::Same => line.loss = line.loss.or(previous.map(|previous| previous.loss).unwrap_or_default()),
-            Advance::Restart => self.restart(),
+            Advance::Restart => self.pacer.restart(),
             Advance::Forward => {
                 let by_clock = self.stamp.zip(stamp).map(|(from, to)| time::seconds_between(from, to));
                 let by_steps = steps.zip(line.step_seconds.get()).map(|(steps, seconds)| steps * seconds);
@@ -56,8 +56,11 @@ impl ProgressLines {
         is_soon && self.pacer.has_lines() && self.latest.as_ref().is_some_and(|it| line.iteration < it.iteration)
     }
 
-    pub fn restart(&mut self) {
+    /// The job says that it starts. It warms up again although its steps may go on rising, and is due to progress.
+    pub fn start(&mut self, stamp: Option<DateTime>) {
         self.pacer.restart();
+        self.stamp = stamp;
+        self.latest.iter_mut().for_each(|progress| progress.has_ended = false);
     }
 
     pub fn record(&self) -> Option<Progress> {

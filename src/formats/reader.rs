@@ -102,7 +102,7 @@ impl Reader {
         }
     }
 
-    /// The content that no appended byte can prove wrong.
+    /// The content of the lines that are complete.
     pub fn certain_content(&mut self) -> Content {
         let text = self.text();
         if text.is_damaged && text.parsing.refusal.is_none() {
@@ -122,9 +122,13 @@ impl Reader {
         if self.has_given_up() || !self.has_open_end() || self.text().claimed_trace().is_some() {
             return self.certain_content();
         }
+        let is_cut_off = match &mut self.0 {
+            Input::Plain(_) => false,
+            Input::Gzip(gzip) => gzip.try_finish().is_err(),
+        };
         let text = self.text();
         let mut parsing = text.parsing.clone();
-        text.lines.clone().finish(&mut |line| parsing.line(line));
+        text.lines.clone().finish(&mut |line| if is_cut_off { parsing.cut_off(line) } else { parsing.line(line) });
         parsing.finish();
         parsing.content()
     }

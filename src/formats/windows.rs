@@ -40,7 +40,7 @@ fn read(row: &mut Row<'_>) -> Result<Record, Rejection> {
         disk_write_bytes_per_second: row.amount(DISK_WRITE)?.map(|megabytes| megabytes * 1e6),
         gpu_samples: row.count::<u64>(SAMPLES)?.map(|samples| samples as f64).into(),
         sample_rate_hertz: row.amount(SAMPLE_RATE)?,
-        clock_state: row.keyword(CLOCK, |state| state.to_lowercase().replace([' ', '-'], "_"))?,
+        clock_state: row.keyword(CLOCK, clock_state)?,
         // In other people's files a column of this name can be anything, such as seconds into a run.
         end: row.time(END).unwrap_or(None),
         ..Window::default()
@@ -53,8 +53,17 @@ fn gpu_reading(row: &Row<'_>, column: usize) -> Result<Reading, Rejection> {
 }
 
 fn ratio(row: &Row<'_>, column: usize) -> Result<Reading, Rejection> {
-    match gpu_reading(row, column)? {
-        ratio if ratio.get().is_some_and(|ratio| ratio > 1.0) => Err(row.reject(column, "is not a ratio from 0 to 1")),
-        ratio => Ok(ratio),
+    at_most_one(row, column, gpu_reading(row, column)?)
+}
+
+pub(super) fn at_most_one(row: &Row<'_>, column: usize, ratio: Reading) -> Result<Reading, Rejection> {
+    if ratio.get().is_some_and(|ratio| ratio > 1.0) {
+        Err(row.reject(column, "is not a ratio from 0 to 1"))
+    } else {
+        Ok(ratio)
     }
+}
+
+pub(super) fn clock_state(text: &str) -> String {
+    text.to_lowercase().replace([' ', '-'], "_")
 }

@@ -91,9 +91,9 @@ pub struct Pace {
     pub is_per_step: bool,
     /// Costs at other batch sizes are not comparable.
     pub batch_size: Option<u64>,
-    /// The median of the latest lines, once warm-up is over.
+    /// The cost a third of the way up among the latest lines, once warm-up is over.
     pub recent: Reading,
-    /// Such medians from all over the time before.
+    /// The medians of blocks of lines from all over the time before.
     pub earlier: Arc<[Reading]>,
     /// Since the job last started.
     pub lines: u64,

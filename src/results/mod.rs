@@ -2,12 +2,13 @@
 
 mod budget;
 mod entry;
-mod kin;
 mod layouts;
 mod log;
 mod member;
+mod profiles;
 mod repeats;
 mod rosters;
+mod rotations;
 mod runs;
 mod source;
 
@@ -26,10 +27,11 @@ pub use source::Source;
 use crate::record::{Record, Text};
 use crate::tail::{Origin, Report};
 use budget::Budget;
-use kin::Kin;
 use layouts::Layouts;
 use log::Log;
+use profiles::Profiles;
 use rosters::Rosters;
+use rotations::Rotations;
 
 #[derive(Clone)]
 pub struct Policy {
@@ -48,8 +50,9 @@ pub struct Results {
     policy: Policy,
     /// By real path. Of several ways to one file only the first counts.
     reports: HashMap<Text, Vec<Report>>,
-    kin: Kin,
-    /// By real path, as completed by its kin.
+    profiles: Profiles,
+    rotations: Rotations,
+    /// By real path, as completed by those two.
     placed: HashMap<Text, Report>,
     sources: HashMap<Arc<Labels>, Source>,
     changed: HashSet<Arc<Labels>>,
@@ -75,7 +78,8 @@ impl Results {
     pub fn new(policy: Policy) -> Self {
         Self {
             reports: HashMap::default(),
-            kin: Kin::default(),
+            profiles: Profiles::default(),
+            rotations: Rotations::default(),
             placed: HashMap::default(),
             sources: HashMap::default(),
             changed: HashSet::default(),
@@ -107,8 +111,10 @@ impl Results {
         if first.is_none() {
             self.reports.remove(&origin.path);
         }
-        for (path, report) in self.kin.replace(&origin.path, first) {
-            self.place(path, report);
+        for (path, report) in self.profiles.replace(&origin.path, first) {
+            for (path, report) in self.rotations.replace(path, report) {
+                self.place(path, report);
+            }
         }
     }
 

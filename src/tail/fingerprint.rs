@@ -44,7 +44,7 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     /// Up to this size, comparing all of a file takes well under a millisecond.
-    pub const SMALL_BYTES: u64 = 1 << 20;
+    const SMALL_BYTES: u64 = 1 << 20;
 
     pub fn extend(&mut self, bytes: &[u8]) {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.whole);

@@ -163,7 +163,7 @@ impl Place {
         if is_folder {
             // One linked folder in each path bounds the walk, whatever the links do.
             let is_behind_link = *self.real != self.tree.join(&self.relative);
-            return Some(if is_behind_link { Found::Skipped(Problem::LinkLoop) } else { enter(relative, real) });
+            return Some(if is_behind_link { Found::Skipped(Problem::LinkBehindLink) } else { enter(relative, real) });
         }
         let stamp = Some(Stamp::from(&metadata));
         Some(if metadata.is_file() { Found::File { real, stamp } } else { Found::Skipped(Problem::NotAFile) })

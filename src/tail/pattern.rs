@@ -94,12 +94,12 @@ impl Pattern {
     }
 
     /// Whether a match can lie under this folder, given relative to the base.
-    pub(super) fn may_lead_to_match(&self, folder: &str) -> bool {
+    pub fn may_lead_to_match(&self, folder: &str) -> bool {
         folder.split('/').zip(&self.leading).all(|(name, expression)| expression.is_match(name))
     }
 
     /// The captures in path order, if the file matches. A name used twice must have one value.
-    pub(super) fn captures(&self, file: &str) -> Option<Vec<Capture<'_>>> {
+    pub fn captures(&self, file: &str) -> Option<Vec<Capture<'_>>> {
         let Some(whole) = &self.whole else { return Some(Vec::new()) };
         let groups = whole.captures(file)?;
         let ranges = groups.iter().skip(1).flatten().map(|group| group.range());

@@ -62,6 +62,7 @@ pub enum Problem {
     NotAFile,
     LinkLeavesTree,
     LinkLoop,
+    LinkBehindLink,
     TooDeep,
     ParserFailed,
 }
@@ -75,7 +76,7 @@ impl Problem {
             Self::NotAFile => "not_a_file",
             Self::LinkLeavesTree => "link_leaves_tree",
             Self::LinkLoop => "link_loop",
-            Self::TooDeep => "over_limit",
+            Self::LinkBehindLink | Self::TooDeep => "over_limit",
             Self::ParserFailed => "parser_failed",
         }
     }
@@ -97,6 +98,9 @@ impl fmt::Display for Problem {
                 write!(f, "not followed: the link leads out of the watched path; watch its target too")
             }
             Self::LinkLoop => write!(f, "not followed: the link is a loop"),
+            Self::LinkBehindLink => {
+                write!(f, "not followed: past the limit of one linked folder in a path; watch its target too")
+            }
             Self::TooDeep => write!(f, "skipped: deeper than the limit of {} folders", super::folder::MAX_DEPTH),
             Self::ParserFailed => write!(f, "skipped: its parser failed, which is a bug in rankwatch"),
         }

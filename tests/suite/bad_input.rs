@@ -203,3 +203,24 @@ fn no_damage_makes_the_exposition_invalid() {
     assert_promtool_accepts(&run.text);
     assert!(run.scrape().one("files state=served") > 300.0);
 }
+
+#[test]
+fn a_gzip_stream_that_is_cut_off_gives_no_half_number() {
+    let mut stored = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::none());
+    std::io::Write::write_all(&mut stored, memory("a,0,1\na,1,61234").as_bytes()).unwrap();
+    let whole = stored.finish().unwrap();
+    assert_eq!(dump_file(&whole).scrape().peaks(), [1.0, 61234.0]);
+    let run = dump_file(&whole[..whole.windows(3).position(|digits| digits == b"234").unwrap()]);
+    assert_eq!(run.scrape().peaks(), [1.0]);
+    run.assert_logged_once("a.csv:3: the gzip stream ends within this line");
+    assert_cuts_change_nothing("stored", &whole);
+    assert_cuts_change_nothing("packed", &gzip(megatron(1, (0..3000).map(f64::from)).trim_end()));
+}
+
+#[test]
+fn a_second_linked_folder_in_a_path_is_past_a_limit() {
+    let tree = Tree::with(&[("one/keep", ""), ("two/a.csv", &memory("a,0,1\n"))]);
+    tree.link("watched", "one");
+    tree.link("one/deeper", "../two");
+    dump(&[&tree.text("w*/**/a.csv")]).assert_logged_once("the limit of one linked folder");
+}

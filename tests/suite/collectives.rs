@@ -209,3 +209,44 @@ fn a_log_of_many_runs_keeps_the_latest_of_each_curve_in_bounded_space() {
          finding kind=regression = 1",
     );
 }
+
+#[test]
+fn a_rerun_makes_good_a_failure_whatever_its_process_id_but_another_host_does_not() {
+    let unnamed = |log: String| log.split_once('\n').unwrap().1.to_owned();
+    let failed = unnamed(nccl_start(&["a", "b"], 1.0)).split("#   ").next().unwrap().to_owned()
+        + "Test NCCL failure common.cu:1 'unhandled system error'\n";
+    let under = |prefix: &str, log: &str| log.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>();
+    for (first, second, failures) in [
+        ("", "", 0),
+        ("[prterun-n1-100@1,0]<stdout>: ", "[prterun-n1-200@1,0]<stdout>: ", 0),
+        ("Jan 31 03:04:05 n1 bash[12]: ", "Jan 31 03:14:05 n1 bash[13]: ", 0),
+        ("(worker, pid=7) ", "(worker, pid=8) ", 0),
+        ("Jan 31 03:04:05 n1 bash[12]: ", "Jan 31 03:14:05 n2 bash[13]: ", 1),
+        ("n1: ", "n2: ", 1),
+    ] {
+        let scrape = dump_file(under(first, &failed) + &under(second, &nccl(&["a", "b"], 1.0))).scrape();
+        assert_eq!(scrape.values("finding kind=failed_run").len(), failures, "{first}");
+        assert!(dump_file(under(first, &failed)).scrape().has("finding kind=failed_run"), "{first}");
+    }
+}
+
+#[test]
+fn a_row_without_its_times_is_counted() {
+    let log = nccl(&["a", "b"], 1.0).replace("     2097152  ", "  77  7  float  sum  -1\n     2097152  ");
+    let run = dump_file(log);
+    run.assert_logged_once("it ends before its first time");
+    assert_eq!(run.scrape().one("file_rejected_rows"), 1.0);
+}
+
+#[test]
+fn the_ranks_that_a_log_lists_win_over_its_path() {
+    let list: String = (0..4).map(|rank| format!("[0] MPI startup(): {rank} 77 n{rank} {{0}}\n")).collect();
+    let tree = Tree::with(&[("8.out", &(list + &osu([1.0; 19])))]);
+    assert_eq!(tree.dump("{ranks}.out").labels("collective_latency_seconds", "ranks"), ["4"]);
+}
+
+#[test]
+fn bad_rows_do_not_crowd_out_advice() {
+    dump_file(osu([1.0; 3]) + &"64 1 2 3\n".repeat(30) + &osu([1.0; 19]))
+        .assert_logged_once("does not state the rank count");
+}

@@ -119,3 +119,24 @@ fn traces_of_two_jobs_in_one_folder_are_a_clash() {
     let tree = Tree::with(&[("bert.json", &trace(0, &[1], true)), ("llama.json", &trace(0, &[2], true))]);
     assert_eq!(tree.dump("").labels("file_clashing_series", "path"), [tree.text("bert.json")]);
 }
+
+#[test]
+fn a_table_with_a_step_column_keeps_each_layout() {
+    let columns = "computing,communication_not_overlapped,overlapped,free,stage,bubble";
+    for (keys, cells) in [("rank_id", "0"), ("type,index", "rank,0")] {
+        let table = format!("config,step,{keys},{columns}\na,7,{cells},9,1,0,1,30,0\nb,7,{cells},5,1,0,1,20,0\n");
+        dump_file(table)
+            .scrape()
+            .assert_has("config_step_seconds config=a = 30e-6\nconfig_step_seconds config=b = 20e-6");
+    }
+}
+
+#[test]
+fn events_that_are_never_closed_cost_only_themselves() {
+    let good = trace(0, &[1], true);
+    let (start, events) =
+        good.split_at(good.find("traceEvents").and_then(|at| Some(at + good[at..].find('[')? + 1)).unwrap());
+    let damaged = dump_file(format!("{start}{}!,{events}", r#"{"ph":"X","a":[1,"#.repeat(100_000))).scrape();
+    assert_eq!(damaged.one("rank_step_seconds"), dump_file(good).scrape().one("rank_step_seconds"));
+    assert!(damaged.one("file_rejected_rows") < 20.0);
+}

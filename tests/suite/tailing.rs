@@ -310,3 +310,16 @@ fn a_swapped_link_leaves_no_gap_when_its_old_target_is_removed() {
         assert_eq!(sim.pass(0.0).peaks(), [f64::from(version)]);
     }
 }
+
+#[test]
+fn a_growing_table_of_nothing_but_ambiguous_numbers_stays_served() {
+    for (separator, mark) in [("\t", "."), (";", ",")] {
+        let row = |rank: usize| format!("a,{rank},12.345\n").replace(',', separator).replace('.', mark);
+        let mut sim = Simulation::new(Tree::with(&[("a.csv", &(MEMORY.replace(',', separator) + &row(0)))]));
+        for rank in 1..4 {
+            sim.append("a.csv", row(rank));
+            sim.hint("a.csv", rankwatch::tail::Hint::Written);
+            assert_eq!(sim.pass(0.1).peaks(), vec![12.345; rank + 1]);
+        }
+    }
+}

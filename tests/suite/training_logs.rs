@@ -86,8 +86,13 @@ fn a_rotated_log_does_not_blank_its_series() {
         simulation.pass(3.0).assert_has("training_iteration = 4");
     }
     let (first, second) = (megatron(1, [5.0]), megatron(2, [5.0]));
-    let by_node = Tree::with(&[("train.log.0", &first), ("train.log.1", &second)]);
-    assert_eq!(by_node.dump("").labels("training_iteration", "file"), ["train.log.0", "train.log.1"]);
+    for names in [["train.log.0", "train.log.1"], ["train.log.00", "train.log.01"], ["train.log-0", "train.log-1"]] {
+        let mut by_node = Simulation::new(Tree::with(&[(names[1], &second)]));
+        by_node.write(names[0], &first);
+        assert_eq!(by_node.pass(3.0).labels("training_iteration", "file"), names);
+        std::fs::remove_file(by_node.tree.path(names[0])).unwrap();
+        assert_eq!(by_node.pass(3.0).labels("training_iteration", "file"), ["train.log"]);
+    }
 }
 
 #[test]
@@ -130,4 +135,38 @@ fn a_node_that_prints_a_step_late_is_no_restart() {
 fn a_log_rotated_by_date_is_an_earlier_part_of_its_job() {
     let tree = Tree::with(&[("train.log.2026-01-31", &megatron(1, [5.0])), ("train.log", &megatron(1000, [5.0]))]);
     tree.dump("").assert_has("training_iteration = 1000\nfinding = none");
+}
+
+fn titan(rank: u32, step: u32) -> String {
+    format!("[rank{rank}]:step: {step}  loss: 2.5  memory: 9GiB(1%)  tps: 60\n")
+}
+
+#[test]
+fn a_requeued_job_that_hangs_as_it_starts_has_stalled() {
+    for (log, start) in [
+        (megatron(1, [5.0; 9]) + "[exiting program after 60 minutes]\n", "[before the start of training step]\n"),
+        (titan(0, 1) + "Training completed\n", "Training starts at step 2\n"),
+    ] {
+        let mut simulation = Simulation::new(Tree::new());
+        simulation.write("train.log", log);
+        simulation.pass(4000.0).assert_has("finding = none");
+        simulation.append("train.log", start);
+        simulation.pass(1700.0).assert_has("finding = none");
+        simulation.pass(200.0).assert_has("finding kind=stalled = 1");
+    }
+}
+
+#[test]
+fn ranks_that_do_not_come_back_after_a_restart_are_dropped() {
+    let (start, before) = ("Training starts at step 1\n", [titan(0, 50), titan(1, 50), titan(2, 50)].concat());
+    for (log, ranks) in [
+        ([&*before, &titan(0, 1), &titan(1, 1)].concat(), "0 1"),
+        ([&*before, start, start, &titan(1, 51), &titan(0, 51), &titan(1, 52)].concat(), "0 1"),
+        // The ranks' own logs, one after the other.
+        ([start, &titan(0, 1), &titan(0, 2), start, &titan(2, 1), &titan(2, 2)].concat(), "0 2"),
+    ] {
+        let scrape = dump_file(log).scrape();
+        assert_eq!(scrape.labels("training_iteration", "rank").join(" "), ranks);
+        assert_eq!(scrape.labels("rank_memory_peak_bytes", "rank").join(" "), ranks);
+    }
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 
-use super::prefixes::{Prefix, split_prefix};
+use super::prefixes::{Prefix, split_prefix, without_pid};
 use crate::formats::Faults;
 use crate::record::Text;
 
@@ -47,6 +47,15 @@ impl<'a> LogLine<'a> {
             line.text = rest.strip_prefix(' ').unwrap_or(rest);
         }
         line
+    }
+
+    /// Its stream, but for process ids.
+    pub fn writer(&self) -> Stream {
+        let prefixes = std::iter::successors(split_prefix(self.whole), |(_, rest)| split_prefix(rest));
+        prefixes.take(MAX_PREFIXES).fold(0, |hash, (prefix, _)| match prefix {
+            Prefix::Writer(name) | Prefix::Torchrun(name) => FixedState::with_seed(hash).hash_one(without_pid(name)),
+            Prefix::Other => hash,
+        })
     }
 
     /// A label value that this line states.

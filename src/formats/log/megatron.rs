@@ -56,9 +56,8 @@ impl Megatron {
             Marker::Memory => 0,
             Marker::TimerBlock => return self.timers.start_block(line),
             Marker::TimerLine => self.timers.single_line(line, self.iteration()).into(),
-            // A job that resumes from a checkpoint warms up again, although its iterations go on rising.
             Marker::Start => {
-                self.progress.restart();
+                self.progress.start(time::last_stamp(line.whole));
                 0
             }
             Marker::End => {

@@ -3,6 +3,7 @@
 mod hccl;
 mod imb;
 mod inspector;
+mod latest;
 mod line;
 mod markers;
 mod megatron;

@@ -67,20 +67,16 @@ impl Benchmark for Nccl {
     fn line(&mut self, line: &LogLine<'_>, run: &mut Run, out: &mut Output) {
         let text = line.text.trim_ascii();
         if text.starts_with('#') || text.starts_with("nThread ") {
-            return self.comment(text, line, run);
+            return self.comment(text, line, run, out);
         }
-        match self.table.as_mut().map_or(Ok(Vec::new()), |table| table.line(line, &self.hosts)) {
-            Err(rejection) => out.faults.reject(line.number, rejection),
-            Ok(groups) => {
-                for group in groups {
-                    if group.is_wrong {
-                        run.fail(Failure::WrongValues, line.number, None);
-                    }
-                    out.rows += u64::from(group.position == 0);
-                    self.rates = (self.rates.0 + group.size as f64 / group.seconds, self.rates.1 + 1.0);
-                    self.groups.insert((group.datatype.clone(), group.op.clone(), group.position, group.size), group);
-                }
+        let Some(table) = &mut self.table else { return };
+        for group in table.line(line, &self.hosts, &mut out.faults) {
+            if group.is_wrong {
+                run.fail(Failure::WrongValues, line.number, None);
             }
+            out.rows += u64::from(group.position == 0);
+            self.rates = (self.rates.0 + group.size as f64 / group.seconds, self.rates.1 + 1.0);
+            self.groups.insert((group.datatype.clone(), group.op.clone(), group.position, group.size), group);
         }
     }
 
@@ -146,7 +142,7 @@ impl Benchmark for Nccl {
 }
 
 impl Nccl {
-    fn comment(&mut self, text: &str, line: &LogLine<'_>, run: &mut Run) {
+    fn comment(&mut self, text: &str, line: &LogLine<'_>, run: &mut Run, out: &mut Output) {
         let bare = text.trim_start_matches(['#', ' ']);
         self.last_opening = self.last_opening.max(opening(text));
         if bare.starts_with("Rank ") {
@@ -166,6 +162,9 @@ impl Nccl {
                 self.placements = vec!["out_of_place", "in_place"];
             }
             self.table = Some(table).filter(|table| table.group_count() <= 2);
+            if self.table.is_none() {
+                out.faults.note(line.number, "a table with times for more than two placements is not read".into());
+            }
         } else if bare.starts_with("Out of bounds values") {
             if bare.ends_with("FAILED") {
                 run.fail(Failure::WrongValues, line.number, None);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::line::LogLine;
 use super::{amount, words};
-use crate::formats::faults::Rejection;
+use crate::formats::faults::{Faults, Reason, Rejection};
 use crate::record::Text;
 
 /// No row has this much, however it is cut.
@@ -23,6 +23,7 @@ pub struct Table {
     /// The row so far, and how many of its groups have been handed out.
     pending: String,
     taken: usize,
+    first_line: u64,
 }
 
 /// One placement's part of a row.
@@ -67,27 +68,35 @@ impl Table {
     }
 
     /// The groups that this line completes.
-    pub fn line(&mut self, line: &LogLine<'_>, hosts: &BTreeSet<Text>) -> Result<Vec<Group>, Rejection> {
-        let Some(piece) = row_piece(line.text, hosts) else { return Ok(Vec::new()) };
+    pub fn line(&mut self, line: &LogLine<'_>, hosts: &BTreeSet<Text>, faults: &mut Faults) -> Vec<Group> {
+        let Some(piece) = row_piece(line.text, hosts) else { return Vec::new() };
         let mut words = piece.split_ascii_whitespace();
         let is_count = |word: Option<&str>| word.is_some_and(|word| word.parse::<u64>().is_ok());
         let is_start = is_count(words.next())
             && is_count(words.next())
             && words.next().is_some_and(|word| word.starts_with(|c: char| c.is_ascii_lowercase()));
         if is_start {
+            if !self.pending.is_empty() && self.taken == 0 {
+                faults.reject(self.first_line, Reason::FieldCount.because("it ends before its first time"));
+            }
             self.pending.clear();
-            self.taken = 0;
+            (self.taken, self.first_line) = (0, line.number);
         } else if self.pending.is_empty() || !piece.split_ascii_whitespace().take(3).all(|word| amount(word).is_some())
         {
-            return Ok(Vec::new());
+            return Vec::new();
         }
         self.pending.extend([" ", piece]);
         let groups = self.complete_groups(line);
         self.taken += groups.as_ref().map_or(0, Vec::len);
-        if groups.is_err() || self.taken == self.groups || self.pending.len() > MAX_ROW_BYTES {
+        let is_too_long = self.taken < self.groups && self.pending.len() > MAX_ROW_BYTES;
+        if groups.is_err() || self.taken == self.groups || is_too_long {
             self.pending.clear();
         }
-        groups
+        if is_too_long {
+            let cause = format!("its pieces are longer than the limit of {MAX_ROW_BYTES} bytes");
+            faults.reject(self.first_line, Reason::TooLong.because(cause));
+        }
+        groups.map_err(|rejection| faults.reject(line.number, rejection)).unwrap_or_default()
     }
 
     fn complete_groups(&self, line: &LogLine<'_>) -> Result<Vec<Group>, Rejection> {

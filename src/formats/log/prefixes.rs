@@ -66,6 +66,16 @@ pub fn split_prefix(text: &str) -> Option<(Prefix<'_>, &str)> {
     }
 }
 
+/// What stands before and after the process id in `worker, pid=7`, `n1 bash[7` or `prterun-n1-7@1,0`.
+pub fn without_pid(writer: &str) -> (&str, &str) {
+    let is_digit = |c: char| c.is_ascii_digit();
+    match (writer.split_once("pid=").or(writer.split_once('[')), writer.split_once('@')) {
+        (Some((before, after)), _) => (before, after.trim_start_matches(is_digit)),
+        (None, Some((before, after))) => (before.trim_end_matches(is_digit), after),
+        (None, None) => (writer, ""),
+    }
+}
+
 pub fn without_colours<'a>(text: &'a str, buffer: &'a mut String) -> &'a str {
     if memchr::memchr(ESCAPE as u8, text.as_bytes()).is_none() {
         return text;

@@ -1,10 +1,11 @@
 //! The runs of benchmarks in one log: where each starts and ends, and which of them repeat each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::latest::{Latest, Place};
 use super::line::{LogLine, Stream};
 use super::markers::{Marker, Tool};
 use super::{hccl, imb, nccl, osu};
@@ -66,7 +67,7 @@ struct Open {
     tool: Tool,
     run: Run,
     benchmark: Box<dyn Benchmark>,
-    first_line: u64,
+    place: Place,
 }
 
 /// A curve's latest repeat. A script that runs one size at a time fills it over several runs.
@@ -77,8 +78,6 @@ struct Sweep {
     sizes: HashSet<Option<u64>>,
     repeats: u32,
 }
-
-type Latest = BTreeMap<(&'static str, Option<Text>, Option<u32>, Stream), Arc<Run>>;
 
 #[derive(Clone)]
 pub struct Runs {
@@ -105,7 +104,7 @@ impl Runs {
     }
 
     pub fn count(&self) -> usize {
-        self.held_points + self.latest.len() + self.startup.0.len()
+        self.held_points + self.latest.count() + self.startup.0.len()
     }
 
     pub fn line(&mut self, line: &LogLine<'_>, marker: Option<Marker>, out: &mut Output) {
@@ -117,6 +116,7 @@ impl Runs {
             _ => {}
         }
         let Some(open) = self.open.get_mut(&line.stream) else { return };
+        open.place.lines = *open.place.lines.start()..=line.number;
         self.held_points -= open.benchmark.count();
         open.benchmark.line(line, &mut open.run, out);
         self.held_points += open.benchmark.count();
@@ -149,7 +149,7 @@ impl Runs {
         let (hosts, listed_at) = std::mem::take(&mut self.startup);
         let hosts = if listed_at + STARTUP_REACH >= line.number { hosts } else { Vec::new() };
         let mut run = Run {
-            ranks: self.facts.rank_count().or(Some(hosts.len() as u32).filter(|&ranks| ranks > 0)),
+            ranks: Some(hosts.len() as u32).filter(|&ranks| ranks > 0).or(self.facts.rank_count()),
             hosts: BTreeSet::from_iter(hosts).into_iter().collect(),
             ending: Ending::Open,
             line: line.number,
@@ -162,7 +162,8 @@ impl Runs {
             Tool::Hccl => hccl::start(&mut run, &self.facts),
         };
         self.open_nccl_runs += usize::from(tool == Tool::Nccl);
-        self.open.insert(line.stream, Open { tool, run, benchmark, first_line: line.number });
+        let place = Place { stream: line.stream, writer: line.writer(), lines: line.number..=line.number };
+        self.open.insert(line.stream, Open { tool, run, benchmark, place });
     }
 
     /// `MPI startup(): 3   3783   node-1   {1,5}`
@@ -209,12 +210,13 @@ impl Runs {
 
     fn in_order(&self) -> Vec<Stream> {
         let mut streams: Vec<_> = self.open.keys().copied().collect();
-        streams.sort_by_key(|stream| (self.open[stream].first_line, *stream));
+        streams.sort_by_key(|stream| (*self.open[stream].place.lines.start(), *stream));
         streams
     }
 
     fn close(&mut self, stream: Stream, out: &mut Output) {
-        let Some(Open { mut run, benchmark, first_line, tool }) = self.open.remove(&stream) else { return };
+        let Some(Open { mut run, benchmark, place, tool }) = self.open.remove(&stream) else { return };
+        let first_line = *place.lines.start();
         self.open_nccl_runs -= usize::from(tool == Tool::Nccl);
         self.held_points -= benchmark.count();
         match run.ending {
@@ -224,7 +226,7 @@ impl Runs {
         let points = benchmark.points(&mut run);
         advise(&points, first_line, &mut out.faults);
         add_points(points, &run, &mut self.sweeps, &HashMap::default(), |point| out.records.put_new(point));
-        remember(&mut self.latest, run, stream);
+        self.latest.remember(run, place);
         if out.records.count() > 2 * self.kept_records + RECORDS_BETWEEN_PRUNINGS {
             out.records.prune(|record| {
                 let Record::Collective(point) = record else { return true };
@@ -240,20 +242,16 @@ impl Runs {
     pub fn add_open(&self, records: &mut RecordSet, content: &mut Content) {
         let (mut sweeps, mut latest) = (HashMap::default(), self.latest.clone());
         for stream in self.in_order() {
-            let Open { run, benchmark, first_line, .. } = &self.open[&stream];
+            let Open { run, benchmark, place, .. } = &self.open[&stream];
             let mut run = run.clone();
             let points = benchmark.points(&mut run);
             if run.ending != Ending::Open {
-                advise(&points, *first_line, &mut content.faults);
+                advise(&points, *place.lines.start(), &mut content.faults);
             }
             add_points(points, &run, &mut sweeps, &self.sweeps, |point| records.put(point));
-            remember(&mut latest, run, stream);
+            latest.remember(run, place.clone());
         }
-        // Of runs side by side on several hosts, the one that went worst stands for all.
-        let badness = |run: &&Arc<Run>| (matches!(run.ending, Ending::Failed(_)), run.ending == Ending::Open, run.line);
-        let runs: Vec<_> = latest.values().collect();
-        let alike = runs.chunk_by(|a, b| a.identity() == b.identity());
-        content.runs = alike.filter_map(|runs| runs.iter().copied().max_by_key(badness)).cloned().collect();
+        content.runs = latest.verdicts();
     }
 }
 
@@ -295,14 +293,6 @@ fn add_points(
             }));
         }
     }
-}
-
-fn remember(latest: &mut Latest, run: Run, stream: Stream) {
-    // An earlier run that failed before it said what it was is made good by this one.
-    for (collective, writer) in [(&run.collective, stream), (&None, stream), (&None, 0)] {
-        latest.remove(&(run.tool, collective.clone(), None, writer));
-    }
-    latest.insert((run.tool, run.collective.clone(), run.ranks, stream), Arc::new(run));
 }
 
 fn advise(points: &[CollectivePoint], line: u64, faults: &mut Faults) {

@@ -22,8 +22,21 @@ pub struct Torchtitan {
     rank: Option<u32>,
     target: Option<u64>,
     has_ended: bool,
-    /// With the most memory that the rank has reserved since the job started.
-    ranks: BTreeMap<Option<u32>, (ProgressLines, Reading)>,
+    ranks: BTreeMap<Option<u32>, Rank>,
+    /// How often the job has started again.
+    restarts: u32,
+    /// The line on which it last said that it starts.
+    start_line: u64,
+}
+
+#[derive(Clone, Default)]
+struct Rank {
+    lines: ProgressLines,
+    /// The most memory that it has reserved since the job started, in GiB.
+    peak: Reading,
+    /// As of its latest line. A job may come back with fewer ranks.
+    restarts: u32,
+    last_line: Option<u64>,
 }
 
 impl Torchtitan {
@@ -39,8 +52,11 @@ impl Torchtitan {
     pub fn marked_line(&mut self, line: &LogLine<'_>, marker: Marker, out: &mut Output) -> bool {
         match marker {
             Marker::Target => self.target = word_after(line.text, "total steps").and_then(|steps| steps.parse().ok()),
-            // A job that resumes from a checkpoint warms up again, although its steps go on rising.
-            Marker::Start => self.ranks.values_mut().for_each(|(lines, _)| lines.restart()),
+            Marker::Start => {
+                let stamp = time::last_stamp(line.whole);
+                self.ranks.values_mut().for_each(|rank| rank.lines.start(stamp));
+                (self.has_ended, self.start_line) = (false, line.number);
+            }
             Marker::End => self.has_ended = true,
             Marker::Progress if self.progress_line(line).is_some() => {
                 out.format.get_or_insert("torchtitan");
@@ -78,19 +94,23 @@ impl Torchtitan {
             }
         }
         has_loss.then_some(())?;
-        let (lines, peak) = self.ranks.entry(progress.rank).or_default();
+        let Rank { lines, peak, restarts, last_line } = self.ranks.entry(progress.rank).or_default();
         let stamp = time::last_stamp(before);
         let is_restart = !lines.is_late(&progress, stamp) && lines.add(progress, stamp, None) == Advance::Restart;
         *peak = if is_restart { memory } else { peak.max(memory) };
+        let has_resumed = last_line.replace(line.number).is_some_and(|last| last < self.start_line);
+        self.restarts += u32::from((is_restart || has_resumed) && *restarts == self.restarts);
+        *restarts = self.restarts;
         Some(())
     }
 
     pub fn add_records(&self, records: &mut RecordSet, content: &mut Content) {
-        for progress in self.ranks.values().filter_map(|(lines, _)| lines.record()) {
+        let present = || self.ranks.iter().filter(|(_, rank)| rank.restarts == self.restarts);
+        for progress in present().filter_map(|(_, rank)| rank.lines.record()) {
             content.measured = content.measured.max(progress.time);
             records.put(Progress { target: self.target, has_ended: self.has_ended, ..progress }.into());
         }
-        for (&rank, (_, peak)) in self.ranks.iter().filter(|(_, (_, peak))| peak.get().is_some()) {
+        for (&rank, Rank { peak, .. }) in present().filter(|(_, rank)| rank.peak.get().is_some()) {
             let reserved_bytes = peak.map(|gib| gib * 1024.0 * MIB);
             let peak = MemoryPeak { config: self.config.clone(), rank, reserved_bytes, ..MemoryPeak::default() };
             records.put(Record::MemoryPeak(peak));

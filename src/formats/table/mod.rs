@@ -97,7 +97,15 @@ impl Parser for TableParser {
     }
 
     fn is_holding(&self) -> bool {
-        !self.quoted.is_empty() || !self.undecided.is_empty()
+        !self.quoted.is_empty()
+    }
+
+    fn is_undecided(&self) -> bool {
+        !self.undecided.is_empty()
+    }
+
+    fn decide(&mut self, out: &mut Output) {
+        self.release_undecided(out);
     }
 
     fn finish(&mut self, out: &mut Output) {

@@ -23,6 +23,9 @@ const MAX_EARLY_VALUE_BYTES: usize = 16 << 20;
 /// A value that is cut off is parsed again with every push up to this size, and then only when it has doubled.
 const SMALL_VALUE_BYTES: usize = 256 << 10;
 
+/// The event after a broken one may start a little before the place where the break shows.
+const LOOK_BACK_BYTES: usize = 256;
+
 const MAX_KEPT_EVENTS: usize = 50_000_000;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -65,7 +68,8 @@ struct DistributedInfo {
 
 enum Stop {
     NeedsMore,
-    Invalid,
+    /// After this many bytes.
+    Invalid(usize),
 }
 
 /// The value at the start of the text, and what follows it.
@@ -77,14 +81,17 @@ fn value<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(T, &'a str), Stop> {
     match values.next() {
         // A number at the very end may go on.
         Some(Ok(value)) if values.byte_offset() < whole.len() => Ok((value, &text[values.byte_offset()..])),
-        Some(Err(error)) if !error.is_eof() => Err(Stop::Invalid),
+        Some(Err(error)) if !error.is_eof() => {
+            let lines_before = whole.split_inclusive('\n').take(error.line().saturating_sub(1));
+            Err(Stop::Invalid(lines_before.map(str::len).sum::<usize>() + error.column()))
+        }
         _ => Err(Stop::NeedsMore),
     }
 }
 
 fn after(text: &str, expected: char) -> Result<&str, Stop> {
     let text = text.trim_ascii_start();
-    text.strip_prefix(expected).ok_or(if text.is_empty() { Stop::NeedsMore } else { Stop::Invalid })
+    text.strip_prefix(expected).ok_or(if text.is_empty() { Stop::NeedsMore } else { Stop::Invalid(0) })
 }
 
 impl Trace {
@@ -134,12 +141,13 @@ impl Trace {
             match self.step(rest) {
                 Ok(after) => rest = after,
                 Err(Stop::NeedsMore) => break,
-                Err(Stop::Invalid) if self.place == Place::Events => {
+                Err(Stop::Invalid(at)) if self.place == Place::Events => {
                     line_at(rest, &mut self.line);
                     self.faults.reject(self.line, Reason::BadValue.because("the event is not valid JSON"));
-                    (self.place, rest) = (Place::Lost, &rest[rest.ceil_char_boundary(1)..]);
+                    let resume = rest.ceil_char_boundary(at.saturating_sub(LOOK_BACK_BYTES).max(1));
+                    (self.place, rest) = (Place::Lost, &rest[resume..]);
                 }
-                Err(Stop::Invalid) => self.place = Place::Broken,
+                Err(Stop::Invalid(_)) => self.place = Place::Broken,
             }
         }
         line_at(rest, &mut self.line);
@@ -211,6 +219,7 @@ impl Trace {
                 MAX_VALUE_BYTES >> 20
             )),
             Place::Broken => Refusal::NearMiss(format!("the trace is not valid JSON on line {}", self.line)),
+            Place::Lost => Refusal::NotReady("the trace is not complete, or its last event is not valid JSON"),
             _ => Refusal::NotReady("the trace is not complete"),
         };
         Content::refused(refusal)

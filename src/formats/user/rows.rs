@@ -8,6 +8,7 @@ use crate::formats::Output;
 use crate::formats::faults::Rejection;
 use crate::formats::progress::ProgressLines;
 use crate::formats::table::{Gather, Row};
+use crate::formats::windows::{at_most_one, clock_state};
 use crate::record::{
     CollectivePoint, Curve, Facts, MemoryPeak, Progress, RankStep, Reading, Record, Repeat, SizeMeaning, Spread, Text,
     UnixSeconds, UserValue, Window, collective_name,
@@ -35,6 +36,10 @@ impl Mapped<'_, '_> {
         let Some(column) = self.column(target) else { return Ok(Reading::ABSENT) };
         let value = if target == "loss" { self.row.number(column)? } else { self.row.amount(column)? };
         Ok(self.table.bindings[column].unit.map_or(value, |unit| value.map(|value| unit.to_base(value))))
+    }
+
+    fn ratio(&self, target: &str) -> Result<Reading, Rejection> {
+        self.column(target).map_or(Ok(Reading::ABSENT), |column| at_most_one(self.row, column, self.value(target)?))
     }
 
     /// A label that says what the row is about cannot be empty.
@@ -160,21 +165,20 @@ impl Rows {
     }
 
     fn window(&self, row: &mut Mapped<'_, '_>) -> Result<Record, Rejection> {
-        let lower_case = |state: &str| state.to_lowercase();
         Ok(Record::Window(Box::new(Window {
             name: row.text("window")?.unwrap_or(self.table.name.into()),
             node: row.text("node")?.or(self.facts.node.clone()),
             rank: row.count("rank")?.or(self.facts.rank_number()),
             participant: row.column("participant").map_or(Ok(None), |column| row.row.flag(column))?,
-            sm_active: row.value("sm_active")?,
-            tensor_active: row.value("tensor_active")?,
-            utilization: row.value("utilization")?,
+            sm_active: row.ratio("sm_active")?,
+            tensor_active: row.ratio("tensor_active")?,
+            utilization: row.ratio("utilization")?,
             power_watts: row.value("power")?,
             fabric_bytes_per_second: row.value("fabric")?,
             disk_write_bytes_per_second: row.value("disk_write")?,
             gpu_samples: row.value("samples")?,
             sample_rate_hertz: row.value("sample_rate")?,
-            clock_state: row.column("clock_state").map_or(Ok(None), |column| row.row.keyword(column, lower_case))?,
+            clock_state: row.column("clock_state").map_or(Ok(None), |column| row.row.keyword(column, clock_state))?,
             end: row.time()?,
             ..Window::default()
         })))

@@ -1,4 +1,4 @@
-//! Completes the reports of files whose labels or records depend on their content and on the files around them.
+//! Gives each rank's profile its job's labels, and what the other files of its profiler folder state.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,57 +14,85 @@ const PROFILER_OUTPUT: &str = "ASCEND_PROFILER_OUTPUT";
 const NO_RANK: &str = "its rank is not known: there is no profiler_info_N.json in its profiler folder. \
                        Watch a path that holds that file, or put {rank} in the path";
 
-/// Files that have a say in each other: one profiler folder, or the numbered copies of one log.
 #[derive(Default)]
-pub struct Kin {
-    families: HashMap<Text, BTreeMap<Text, Report>>,
+pub struct Profiles {
+    folders: HashMap<FolderKey, Folder>,
     /// By path.
-    family_of: HashMap<Text, Text>,
+    folder_of: HashMap<Text, FolderKey>,
 }
 
-impl Kin {
+/// The path, and the `{rank}`: under that capture, one folder may hold the files of many.
+type FolderKey = (Text, Option<Text>);
+
+/// Files that have a say in each other.
+#[derive(Default)]
+struct Folder {
+    reports: BTreeMap<Text, Report>,
+    known: Known,
+}
+
+/// What a folder's files say together.
+#[derive(Default, PartialEq)]
+struct Known {
+    identity: Identity,
+    measured: Option<UnixSeconds>,
+    step: Option<u32>,
+}
+
+impl Profiles {
     /// Takes a file's report, or that it is gone. Returns the completed reports of all files that this concerns.
     pub fn replace(&mut self, path: &Text, report: Option<Report>) -> Vec<(Text, Option<Report>)> {
-        let mut concerned = Vec::from_iter(self.family_of.remove(path));
-        for family in &concerned {
-            self.families.get_mut(family).and_then(|members| members.remove(path));
+        let mut concerned = Vec::from_iter(self.folder_of.remove(path));
+        for key in &concerned {
+            self.folders.get_mut(key).and_then(|folder| folder.reports.remove(path));
         }
         let mut completed = Vec::with_capacity(1);
-        match report.as_ref().and_then(family).zip(report.clone()) {
-            Some((family, report)) => {
-                self.families.entry(family.clone()).or_default().insert(path.clone(), report);
-                self.family_of.insert(path.clone(), family.clone());
-                concerned.push(family);
+        match report {
+            Some(report) if matches!(role(&report), Some(Role::Profile { .. } | Role::SideFile(_))) => {
+                let key = (profiler_folder(path).0.into(), report.origin.facts.rank.clone());
+                self.folders.entry(key.clone()).or_default().reports.insert(path.clone(), report);
+                self.folder_of.insert(path.clone(), key.clone());
+                concerned.push(key);
             }
-            None => completed.push((path.clone(), report.map(place_trace))),
+            report => completed.push((path.clone(), report.map(place_trace))),
         }
         concerned.dedup();
-        for family in concerned {
-            let members = &self.families[&family];
-            let complete =
-                |report| complete_profile(report, members).or_else(|| place_rotated(report, &family, members));
-            completed
-                .extend(members.iter().map(|(path, report)| (path.clone(), complete(report).or(Some(report.clone())))));
-            if members.is_empty() {
-                self.families.remove(&family);
+        for key in concerned {
+            let Some(Folder { reports, known }) = self.folders.get_mut(&key) else { continue };
+            let has_changed = std::mem::replace(known, Known::of(reports)) != *known;
+            let due: Vec<_> =
+                if has_changed { reports.iter().collect() } else { Vec::from_iter(reports.get_key_value(path)) };
+            let complete = |report: &Report| complete_profile(report, known).unwrap_or_else(|| report.clone());
+            completed.extend(due.into_iter().map(|(path, report)| (path.clone(), Some(complete(report)))));
+            if reports.is_empty() {
+                self.folders.remove(&key);
             }
         }
         completed
     }
 }
 
-fn role(report: &Report) -> Option<&Role> {
-    report.content.as_ref().map(|content| &content.role)
+impl Known {
+    fn of(reports: &BTreeMap<Text, Report>) -> Self {
+        let mut known = Self::default();
+        for content in reports.values().filter_map(|report| report.content.as_deref()) {
+            match &content.role {
+                Role::SideFile(side) => {
+                    let Identity { rank, stage, config } = known.identity;
+                    let config = config.or(side.config.clone());
+                    known.identity = Identity { rank: rank.or(side.rank), stage: stage.or(side.stage), config };
+                    known.measured = known.measured.or(content.measured);
+                }
+                Role::Profile { step } => known.step = known.step.max(*step),
+                _ => {}
+            }
+        }
+        known
+    }
 }
 
-fn family(report: &Report) -> Option<Text> {
-    let path = &*report.origin.path;
-    match role(report)? {
-        Role::Profile { .. } | Role::SideFile(_) => Some(format!("{}/", profiler_folder(path).0).into()),
-        Role::TrainingLog => rotation(path).map(|(log, _)| log.into()),
-        // Whatever it holds, it shows that the numbers count nodes.
-        _ => rotation(path).filter(|&(_, age)| age == 0).map(|(log, _)| log.into()),
-    }
+fn role(report: &Report) -> Option<&Role> {
+    report.content.as_ref().map(|content| &content.role)
 }
 
 /// The folder, and how many levels the file lies below the one above that.
@@ -76,20 +104,9 @@ fn profiler_folder(path: &str) -> (&str, usize) {
         .map_or((parent, 1), |above| (above, 2))
 }
 
-fn complete_profile(report: &Report, family: &BTreeMap<Text, Report>) -> Option<Report> {
+fn complete_profile(report: &Report, known: &Known) -> Option<Report> {
     let content = report.content.as_deref().filter(|content| matches!(content.role, Role::Profile { .. }))?;
-    let (mut known, mut measured, mut step) = (Identity::default(), None, None);
-    for content in family.values().filter_map(|report| report.content.as_deref()) {
-        match &content.role {
-            Role::SideFile(side) => {
-                let config = known.config.or(side.config.clone());
-                known = Identity { rank: known.rank.or(side.rank), stage: known.stage.or(side.stage), config };
-                measured = measured.or(content.measured);
-            }
-            Role::Profile { step: own } => step = step.max(*own),
-            _ => {}
-        }
-    }
+    let &Known { identity: ref known, measured, step } = known;
     let Some(rank) = known.rank.or(report.origin.facts.rank_number()) else {
         return Some(Report {
             content: Some(Arc::new(Content::refused(Refusal::NotReady(NO_RANK)))),
@@ -148,27 +165,4 @@ fn among_ranks(origin: &Arc<Origin>, levels: usize) -> Arc<Origin> {
         _ => origin.top.clone(),
     };
     Arc::new(Origin { experiment, file: None, ..Origin::clone(origin) })
-}
-
-/// The log that `train.log.2.gz` or `train.log-2026-01-31` was rotated from, and a number that is higher for older ones.
-fn rotation(name: &str) -> Option<(&str, u32)> {
-    let name = name.strip_suffix(".gz").unwrap_or(name);
-    let log = name.trim_end_matches(|c: char| c.is_ascii_digit() || "-._".contains(c));
-    let suffix = name[log.len()..].strip_prefix(['.', '-'])?;
-    [".log", ".out", ".err", ".txt"].iter().find(|end| log.ends_with(*end))?;
-    let digits = suffix.replace(['-', '_'], "");
-    let number: u32 = digits.parse().ok()?;
-    match digits.len() {
-        ..=3 if digits == suffix => Some((log, number)),
-        8 | 10 if digits.starts_with("20") => Some((log, u32::MAX - number)),
-        _ => None,
-    }
-}
-
-fn place_rotated(report: &Report, log: &str, family: &BTreeMap<Text, Report>) -> Option<Report> {
-    let (file, rotation) = rotation(report.origin.file.as_deref()?)?;
-    // Rotation counts from 1. With a 0 among them, the numbers are those of nodes.
-    (role(report)? == &Role::TrainingLog && !family.contains_key(&*format!("{log}.0"))).then_some(())?;
-    let origin = Origin { file: Some(file.into()), rotation, ..Origin::clone(&report.origin) };
-    Some(Report { origin: Arc::new(origin), ..report.clone() })
 }
