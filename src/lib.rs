@@ -11,6 +11,7 @@ pub mod metrics;
 pub mod record;
 pub mod results;
 pub mod sensors;
+mod settings_file;
 pub mod tail;
 mod vital;
 pub mod windows;

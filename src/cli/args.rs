@@ -51,7 +51,7 @@ pub struct Serve {
     #[command(flatten)]
     pub files: Files,
 
-    /// Address to listen on; ':19410' is every interface
+    /// Address to listen on; ':19410' is every IPv4 interface
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:19410")]
     pub listen: String,
 

@@ -145,7 +145,7 @@ catalog! {
         ConfigStep: Gauge "rankwatch_config_step_seconds" ["experiment", "config"],
             "Step time of the layout: as stated, or that of its slowest rank.";
         ConfigMemoryPeak: Gauge "rankwatch_config_memory_peak_bytes" ["experiment", "config"],
-            "Highest allocated memory peak among the layout's ranks.";
+            "Highest memory peak among the layout's ranks: allocated, or reserved where only that is known.";
     }
     "Training progress" {
         TrainingIteration: Gauge "rankwatch_training_iteration" TRAINING,

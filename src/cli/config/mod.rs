@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
@@ -16,9 +16,8 @@ use crate::findings::Thresholds;
 use crate::formats::user::UserTable;
 use crate::metrics::Declaration;
 use crate::record::{Facts, Text};
+use crate::settings_file;
 use crate::tail::{FileRule, anywhere};
-
-const MAX_BYTES: u64 = 4 << 20;
 
 pub struct Config {
     pub rules: Vec<FileRule>,
@@ -74,15 +73,9 @@ fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>) -> String
 
 impl Config {
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            ensure!(
-                std::fs::metadata(path)?.len() <= MAX_BYTES,
-                "it is larger than the limit of {} MiB",
-                MAX_BYTES >> 20
-            );
-            Self::parse(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0)
-        };
-        read().with_context(|| format!("--config {}", path.display()))
+        settings_file::read(path)
+            .and_then(|text| Self::parse(&text))
+            .with_context(|| format!("--config {}", path.display()))
     }
 
     pub fn parse(text: &str) -> Result<Self> {

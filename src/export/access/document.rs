@@ -1,8 +1,6 @@
 //! The web config file, with the files that it names read in.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -10,7 +8,7 @@ use hyper::HeaderMap;
 use hyper::header::{self, HeaderName};
 use serde::Deserialize;
 
-const MAX_BYTES: u64 = 4 << 20;
+use crate::settings_file;
 
 const SETTABLE_HEADERS: [HeaderName; 5] = [
     header::CONTENT_SECURITY_POLICY,
@@ -59,8 +57,8 @@ struct Http {
 impl Document {
     pub fn read(path: &Path) -> Result<Self> {
         // Without the snippet, which would show the keys and hashes near the mistake.
-        let parsed: Option<Self> =
-            serde_saphyr::from_str(&read_text(path)?).map_err(|error| anyhow!("{}", error.without_snippet()))?;
+        let parsed: Option<Self> = serde_saphyr::from_str(&settings_file::read(path)?)
+            .map_err(|error| anyhow!("{}", error.without_snippet()))?;
         let mut document = parsed.unwrap_or_default();
         refuse("rate_limit", document.rate_limit.is_some())?;
         let Some(tls) = &mut document.tls_server_config else { return Ok(document) };
@@ -74,7 +72,9 @@ impl Document {
         ] {
             let Some(file) = file else { continue };
             ensure!(text.is_none(), "give {key} or {key}_file, not both");
-            *text = Some(read_text(&path.with_file_name(file)).with_context(|| format!("cannot read {key}_file"))?);
+            *text = Some(
+                settings_file::read(&path.with_file_name(file)).with_context(|| format!("cannot read {key}_file"))?,
+            );
         }
         Ok(document)
     }
@@ -92,11 +92,4 @@ impl Document {
 fn refuse(key: &str, is_set: bool) -> Result<()> {
     ensure!(!is_set, "{key} is not implemented, and to ignore it would be unsafe; remove it, or use a proxy");
     Ok(())
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than the limit of {} MiB", MAX_BYTES >> 20);
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }

@@ -35,7 +35,9 @@ struct Status<'a> {
     time: i64,
     file_counts: BTreeMap<&'a str, f64>,
     findings: Page<FindingReport<'a>>,
-    hosts: Page<HostReport<'a>>,
+    tested_hosts: usize,
+    /// Those in slow or failed runs, the worst first.
+    suspects: Page<HostReport<'a>>,
     live: Vec<Series<'a>>,
 }
 
@@ -53,12 +55,15 @@ fn status<'a>(snapshot: &'a Snapshot, live: &'a [Sample], query: &Query) -> Stat
         labels: sample.labels.iter().map(|(name, value)| (*name, &**value)).collect(),
         value: sample.value,
     };
+    let hosts = report::comparisons(snapshot).hosts;
     Status {
         version: env!("CARGO_PKG_VERSION"),
         time: jiff::Timestamp::now().as_second(),
         file_counts: counts.into_iter().map(|count| (&*count.labels[0].1, count.value)).collect(),
         findings: query.page(report::findings(snapshot), |(labels, finding)| FindingReport::new(labels, finding)),
-        hosts: query.page(report::comparisons(snapshot).hosts, |host| host),
+        tested_hosts: hosts.len(),
+        suspects: Query::default()
+            .page(hosts.into_iter().filter(|host| host.slow + host.failed > 0).collect(), |host| host),
         live: live.iter().chain(others).map(series).collect(),
     }
 }

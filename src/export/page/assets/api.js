@@ -13,7 +13,7 @@
  * @typedef {{kind: string, message: string, labels: Labels, time: number}} Finding
  * @typedef {{node: string, tested: number, slow: number, failed: number}} Host
  * @typedef {{version: string, time: number, file_counts: Record<string, number>, findings: Page<Finding>,
- *   hosts: Page<Host>, live: Sample[]}} Status
+ *   tested_hosts: number, suspects: Page<Host>, live: Sample[]}} Status
  * @typedef {{path: string, state: string, format: string | null, rows: Reading, rejected_rows: number,
  *   remarks: string[]}} FileReport
  * @typedef {{name: string, findings: number, newest: Reading}} Summary
@@ -109,3 +109,6 @@ export class Feed {
     }
   }
 }
+
+/** The server sends no more of a list at once. */
+export const MOST_ITEMS = 1000;

@@ -149,7 +149,9 @@ class Family {
       this.curves.length === 1 ? "" : `: ${names.length > 2 ? f.plural(names.length, "curve") : names.join(", ")}`;
     const main = () => {
       const flag = names.length > 0 && badge(`slow${which}`, "bad");
-      const about = [measure.title, this.about, dashes].filter(Boolean).join(" · ");
+      const thinned = this.curves.find(({ points }) => points.items.length < points.total)?.points;
+      const sizes = thinned && `${f.count(thinned.items.length)} of ${f.count(thinned.total)} sizes`;
+      const about = [measure.title, this.about, dashes, sizes].filter(Boolean).join(" · ");
       return choices.figure({ key: this.key, title: this.title, flag, about }, this.plot(measure), this.rows, COLUMNS);
     };
     // On a log axis of several decades, even a slowdown by half is hard to see.

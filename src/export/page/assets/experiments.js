@@ -79,7 +79,7 @@ export function experimentsSection(list, chosen, choices, now) {
     "div",
     { id: "experiment", class: "card stack", "aria-busy": `${shown !== wanted}` },
     h("h3", { id: "experiment-title", tabindex: -1 }, shown ?? wanted),
-    chosen.value && h("div", { key: shown, class: "stack parts" }, parts(chosen.value, choices, now)),
+    chosen.value && h("div", { key: shown, class: "stack" }, parts(chosen.value, choices, now)),
   );
   return section("experiments", "Experiments", null, h("div", { class: "split" }, picker, charts));
 }

@@ -2,15 +2,14 @@
 
 /** @import { Experiment, Feed, Labels, Page } from "./api.js" */
 /** @import { Plot } from "./charts.js" */
-/** @import { Child, View } from "./dom.js" */
+/** @import { Child } from "./dom.js" */
 /** @import { Column } from "./widgets.js" */
+import { MOST_ITEMS } from "./api.js";
 import { h } from "./dom.js";
 import * as f from "./format.js";
 import { note, table, toggle } from "./widgets.js";
 
 export const GROUPS_AT_ONCE = 64;
-/** The server sends no more. */
-const MOST_GROUPS = 1000;
 const MORE_FIGURES = 8;
 
 /** What the reader has opened and picked in one experiment. */
@@ -38,10 +37,10 @@ export class Choices {
     const unshown = Math.max(0, figures.length - first - extra);
     const onclick = () => {
       this.#extraFigures.set(title, extra + MORE_FIGURES);
-      if (unsent > 0 && unshown <= MORE_FIGURES) void this.#feed.ask({ limit: Math.min(2 * limit, MOST_GROUPS) });
+      if (unsent > 0 && unshown <= MORE_FIGURES) void this.#feed.ask({ limit: Math.min(2 * limit, MOST_ITEMS) });
       this.#feed.onchange();
     };
-    const hasMore = unshown > 0 || (unsent > 0 && limit < MOST_GROUPS);
+    const hasMore = unshown > 0 || (unsent > 0 && limit < MOST_ITEMS);
     const button = hasMore && h("button", { type: "button", onclick }, `Show more ${noun}s`);
     const rest = `${unsent > 0 ? `${f.count(page.items.length)} loaded, ` : ""}${f.count(page.total)} in all`;
     return h(

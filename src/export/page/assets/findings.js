@@ -3,6 +3,7 @@
 /** @import { Feed, Finding, Host, Status } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 /** @import { Column } from "./widgets.js" */
+import { MOST_ITEMS } from "./api.js";
 import { h } from "./dom.js";
 import { fileTotal, watchedPaths } from "./files.js";
 import * as f from "./format.js";
@@ -40,10 +41,10 @@ const HOSTS = [
 ];
 
 /** @param {Status} status */
-function suspects({ hosts }) {
-  const rows = hosts.items.filter((host) => host.slow + host.failed > 0);
-  const summary = `Nodes in slow or failed peer runs, of ${f.count(hosts.total)} tested`;
-  return rows.length > 0 && h("details", { class: "suspects" }, h("summary", {}, summary), table(summary, rows, HOSTS));
+function suspects({ tested_hosts, suspects: { total, items } }) {
+  const summary = `${f.plural(total, "node")} in slow or failed peer runs, of ${f.count(tested_hosts)} tested`;
+  const rest = items.length < total && note(`The worst ${f.count(items.length)} are listed.`);
+  return total > 0 && h("details", {}, h("summary", {}, summary), table(summary, items, HOSTS), rest);
 }
 
 /** @param {Status} status */
@@ -98,7 +99,9 @@ export function findingsSection(status, feed) {
     h(
       "div",
       { class: "below" },
-      more("findings", items.length, total, () => feed.ask({ limit: items.length + 25 })),
+      items.length < MOST_ITEMS
+        ? more("findings", items.length, total, () => feed.ask({ limit: items.length + 25 }))
+        : note(`The gravest ${f.count(MOST_ITEMS)} of ${f.count(total)}. For all, run rankwatch check --json.`),
       suspects(status),
     ),
   );

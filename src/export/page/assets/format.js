@@ -29,7 +29,6 @@ export const percent = known((ratio) => `${ratio > 0 && ratio < 0.01 ? "<1" : wh
 export const times = known((ratio) => `${ratio.toFixed(2)}x`);
 export const watts = known((value) => `${short(value)} W`);
 export const celsius = known((value) => `${whole.format(value)} °C`);
-export const hertz = known((value) => `${short(value)} Hz`);
 export const seconds = scaled(1000, ["ns", "µs", "ms", "s"], 1e-9);
 export const bytes = scaled(1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB"]);
 export const byteRate = scaled(1000, ["B/s", "kB/s", "MB/s", "GB/s", "TB/s"]);

@@ -96,7 +96,7 @@ export function layouts(page, choices) {
   return choices.part({ title: "Layouts", hint, page, noun: "layout" }, [
     ...figure("Step time", f.seconds, { name: "Step", colour: 0, values: rows.map((row) => row.step_seconds) }),
     ...figure("Peak memory of the fullest rank", f.bytes, {
-      name: "Allocated",
+      name: "Peak",
       colour: 2,
       values: rows.map((row) => row.memory_peak_bytes),
     }),
