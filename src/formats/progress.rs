@@ -4,12 +4,14 @@ use jiff::civil::DateTime;
 
 use crate::formats::pace::Pacer;
 use crate::formats::time;
-use crate::record::{Progress, Reading, Record};
+use crate::record::{Progress, Reading, Record, UnixSeconds};
 
 #[derive(Clone, Default)]
 pub struct ProgressLines {
     pub latest: Option<Progress>,
     stamp: Option<DateTime>,
+    /// That of the latest line, or of a start since.
+    alive: Option<DateTime>,
     seconds_between_lines: Reading,
     pacer: Pacer,
 }
@@ -46,7 +48,7 @@ impl ProgressLines {
         if advance != Advance::Same {
             self.pacer.add(line.step_seconds, line.tokens_per_second, batch_size);
         }
-        (self.latest, self.stamp) = (Some(line), stamp);
+        (self.latest, self.stamp, self.alive) = (Some(line), stamp, stamp);
         advance
     }
 
@@ -59,12 +61,16 @@ impl ProgressLines {
     /// The job says that it starts. It warms up again although its steps may go on rising, and is due to progress.
     pub fn start(&mut self, stamp: Option<DateTime>) {
         self.pacer.restart();
-        self.stamp = stamp;
+        self.alive = stamp;
         self.latest.iter_mut().for_each(|progress| progress.has_ended = false);
     }
 
+    pub fn measured(&self) -> Option<UnixSeconds> {
+        self.stamp.and_then(time::local_time)
+    }
+
     pub fn record(&self) -> Option<Progress> {
-        let (time, pace) = (self.stamp.and_then(time::local_time), self.pacer.pace(self.seconds_between_lines));
+        let (time, pace) = (self.alive.and_then(time::local_time), self.pacer.pace(self.seconds_between_lines));
         Some(Progress { time, pace, ..self.latest.clone()? })
     }
 }

@@ -72,6 +72,7 @@ pub struct Progress {
     pub tokens_per_second: Reading,
     pub flops_per_second: Reading,
     pub mfu: Reading,
+    /// As stated in the latest progress line, or in a start of the job since.
     pub time: Option<UnixSeconds>,
     /// Whether the log says that the job ended on purpose.
     pub has_ended: bool,

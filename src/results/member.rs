@@ -147,6 +147,11 @@ impl Member {
         self.is_profile() && newer.is_profile() && !(is_unordered && words(self) != words(newer))
     }
 
+    /// Of a rank's profiles, the greatest is the latest.
+    pub fn profile_order(&self) -> (Option<UnixSeconds>, Option<u32>) {
+        (self.stated_time(Repeat::default()).filter(|_| self.is_profile()), self.profiled_step())
+    }
+
     pub fn profiled_step(&self) -> Option<u32> {
         match self.report.content.as_ref()?.role {
             Role::Trace { step } | Role::Profile { step } => step,

@@ -1,6 +1,7 @@
 //! Sorts the runs of each measurement from old to new, and picks the one to serve.
 
 use std::cmp::Reverse;
+use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 
@@ -69,25 +70,40 @@ impl<'a> Lineage<'a> {
         [served].into_iter().chain(others)
     }
 
-    /// Where each rank has a file, the slowest rank at the latest profiled step stands for its run.
-    pub(super) fn with_whole_runs(mut self) -> Self {
+    /// Where each rank has a file, the slowest of their latest ones stands for the run.
+    pub(super) fn with_whole_runs(self) -> Self {
         if !is_step(self.measurement) || self.trials.len() == 1 {
             return self;
         }
         let run = |trial: &Trial<'a>| (trial.member.run(), trial.repeat);
-        let weight = |trial: &Trial<'a>| (trial.member.profiled_step(), trial.worst.get());
-        let (served, mut places, mut runs) = (run(&self.trials[self.served]), HashMap::default(), Vec::new());
-        for trial in self.trials {
-            let place = *places.entry(run(&trial)).or_insert(runs.len());
-            match runs.get_mut(place) {
-                Some(known) if weight(&trial) > weight(known) => *known = trial,
-                Some(_) => {}
-                None => runs.push(trial),
-            }
-        }
-        (self.trials, self.served) = (runs, places[&served]);
-        self
+        let rank = |trial: &Trial<'a>| match trial.records().next() {
+            Some(Record::RankStep(step)) if trial.member.is_profile() => (step.rank, None),
+            _ => (None, Some(trial.position)),
+        };
+        let recency = |trial: &Trial<'a>| (trial.member.profile_order(), trial.member.modified());
+        let served = run(&self.trials[self.served]);
+        let latest = greatest_of_each(self.trials, |trial| (run(trial), rank(trial)), recency);
+        let trials = greatest_of_each(latest, run, |trial| trial.worst.get());
+        Self { served: trials.iter().position(|trial| run(trial) == served).unwrap_or_default(), trials, ..self }
     }
+}
+
+/// In the order in which the keys first come.
+fn greatest_of_each<T, K: Hash + Eq, W: PartialOrd>(
+    all: Vec<T>,
+    key: impl Fn(&T) -> K,
+    weight: impl Fn(&T) -> W,
+) -> Vec<T> {
+    let (mut places, mut kept) = (HashMap::default(), Vec::new());
+    for item in all {
+        let place = *places.entry(key(&item)).or_insert(kept.len());
+        match kept.get_mut(place) {
+            Some(known) if weight(&item) >= weight(known) => *known = item,
+            Some(_) => {}
+            None => kept.push(item),
+        }
+    }
+    kept
 }
 
 fn is_step(measurement: &Measurement) -> bool {

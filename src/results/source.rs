@@ -69,7 +69,10 @@ impl Source {
     }
 
     pub fn pinned_lineages(&self, wants: impl Fn(&Measurement) -> bool) -> Vec<Lineage<'_>> {
-        lineages(&self.members, |member| member.is_pinned, wants).into_iter().map(Lineage::with_whole_runs).collect()
+        let mut all = lineages(&self.members, |member| member.is_pinned, wants);
+        // Only some of many pins are used, and it must be the same ones in every process.
+        all.sort_by_key(|lineage| lineage.trials[0].position);
+        all.into_iter().map(Lineage::with_whole_runs).collect()
     }
 
     /// The file of the newest `{run}`, if it has been read and holds nothing while earlier ones are served.
@@ -161,11 +164,7 @@ impl Source {
     /// Leaves each subject to the newest file that has it.
     fn settle_clashes(&mut self, count_series: SeriesCounter) {
         let mut order: Vec<_> = (0..self.members.len()).filter(|&at| !self.members[at].current.is_empty()).collect();
-        order.sort_by_cached_key(|&at| {
-            let member = &self.members[at];
-            let stated = member.stated_time(Repeat::default()).filter(|_| member.is_profile());
-            Reverse((stated, member.profiled_step(), member.age()))
-        });
+        order.sort_by_cached_key(|&at| Reverse((self.members[at].profile_order(), self.members[at].age())));
         let mut owners = HashMap::default();
         let mut losses = Vec::new();
         for at in order {

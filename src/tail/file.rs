@@ -208,7 +208,7 @@ impl FileState {
             none => {
                 self.read = Fingerprint::default();
                 let count = file.read_at(&mut buffer[..HEAD_BYTES], 0)?;
-                if is_binary(&buffer[..count]) {
+                if is_binary(&buffer[..count]) || is_preallocated(file, &buffer[..count], size)? {
                     self.latest = Some(Arc::new(Content::refused(Refusal::Binary)));
                     (self.is_behind, self.has_open_end) = (false, false);
                     return Ok(());
@@ -261,6 +261,17 @@ impl FileState {
         self.held_since = None;
         self.served = Some(Served { content, modified: stamp.modified, is_finished: self.is_finished });
     }
+}
+
+/// Whether a large file starts with NULs and does not end in text, as a log that was truncated under its writer does.
+fn is_preallocated(file: &File, head: &[u8], size: u64) -> io::Result<bool> {
+    let is_blank = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
+    if size <= TURN_BYTES || !is_blank(head) {
+        return Ok(false);
+    }
+    let mut end = [0; HEAD_BYTES];
+    file.read_at(&mut end, size - HEAD_BYTES as u64)?;
+    Ok(is_blank(&end) || is_binary(&end))
 }
 
 /// Opens without blocking on a FIFO, and without following a link put in the path since it was listed.

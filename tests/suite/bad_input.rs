@@ -76,7 +76,9 @@ fn things_that_are_no_results_are_passed_over() {
     }
     tree.link("out.csv", tree.path("../outside/a.csv"));
     tree.link("through.csv", "out/a.csv");
-    for (name, start) in [("zip.pt", &b"PK\x03\x04"[..]), ("model.safetensors", b"\x10\x27\0\0\0\0\0\0{\"a\":1}\n")] {
+    for (name, start) in
+        [("zeros.pt", &b""[..]), ("zip.pt", b"PK\x03\x04"), ("model.safetensors", b"\x10\x27\0\0\0\0\0\0{\"a\":1}\n")]
+    {
         tree.write(name, start);
         File::options().write(true).open(tree.path(name)).unwrap().set_len(50 << 30).unwrap();
     }
@@ -86,7 +88,7 @@ fn things_that_are_no_results_are_passed_over() {
     let run = dump(&[&tree.text("")]);
     let scrape = run.scrape();
     assert_eq!(scrape.peaks(), [1.0]);
-    assert_eq!((scrape.one("files state=binary"), scrape.one("files state=unrecognised")), (2.0, 1.0));
+    assert_eq!((scrape.one("files state=binary"), scrape.one("files state=unrecognised")), (3.0, 1.0));
     for (reason, count) in [("not_a_file", 1), ("link_loop", 2), ("link_leaves_tree", 3), ("over_limit", 2)] {
         assert_eq!(scrape.values(&format!("file_problem reason={reason}")).len(), count, "{reason}");
     }

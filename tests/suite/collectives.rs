@@ -212,8 +212,7 @@ fn a_log_of_many_runs_keeps_the_latest_of_each_curve_in_bounded_space() {
 
 #[test]
 fn a_rerun_makes_good_a_failure_whatever_its_process_id_but_another_host_does_not() {
-    let unnamed = |log: String| log.split_once('\n').unwrap().1.to_owned();
-    let failed = unnamed(nccl_start(&["a", "b"], 1.0)).split("#   ").next().unwrap().to_owned()
+    let failed = nccl_start(&["a", "b"], 1.0).split("#   ").next().unwrap().to_owned()
         + "Test NCCL failure common.cu:1 'unhandled system error'\n";
     let under = |prefix: &str, log: &str| log.lines().map(|line| format!("{prefix}{line}\n")).collect::<String>();
     for (first, second, failures) in [

@@ -132,11 +132,30 @@ fn a_table_with_a_step_column_keeps_each_layout() {
 }
 
 #[test]
-fn events_that_are_never_closed_cost_only_themselves() {
-    let good = trace(0, &[1], true);
+fn an_event_that_is_never_closed_costs_itself_and_a_flood_of_them_the_trace() {
+    let good = trace(0, &[1; 20], true);
     let (start, events) =
         good.split_at(good.find("traceEvents").and_then(|at| Some(at + good[at..].find('[')? + 1)).unwrap());
-    let damaged = dump_file(format!("{start}{}!,{events}", r#"{"ph":"X","a":[1,"#.repeat(100_000))).scrape();
-    assert_eq!(damaged.one("rank_step_seconds"), dump_file(good).scrape().one("rank_step_seconds"));
-    assert!(damaged.one("file_rejected_rows") < 20.0);
+    let damaged = |events_before: &str| dump_file(format!("{start}{events_before}{events}\n!"));
+    let scrape = damaged(r#"{"ph":"X","args":{"Input Dims":[[8,4,"#).scrape();
+    assert_eq!(scrape.one("rank_step_seconds"), dump_file(&good).scrape().one("rank_step_seconds"));
+    assert_eq!(scrape.one("file_rejected_rows"), 1.0);
+    let flood = format!(r#"{{"ph":"X","note":"{}","a":[1,"#, "x".repeat(20_000)).repeat(400) + "!,";
+    damaged(&format!(r#"{{"ph":"X","cat":"kernel","ts":1,"dur":1}},{flood}"#))
+        .assert_logged_once("the trace is not valid JSON");
+}
+
+#[test]
+fn only_a_ranks_latest_profile_is_judged() {
+    let ratio = |yesterday: (u32, u32), today: (u32, u32)| {
+        let tree = Tree::new();
+        for (folder, day, (step, compute)) in [("base", 1, (5, 100)), ("job", 2, yesterday), ("job", 3, today)] {
+            let folder = format!("{folder}/n_7_2026010{day}000000000_ascend_pt");
+            tree.write_aged(format!("{folder}/profiler_info_0.json"), "{}\n", 3600);
+            tree.write_aged(format!("{folder}/step_trace_time.csv"), steps(step, compute), 3600);
+        }
+        dump(&[&tree.text("job"), "--baseline", &tree.text("base")]).scrape().one("training_slowdown_ratio")
+    };
+    assert_close(ratio((5, 900), (5, 100)), 1.0);
+    assert!(ratio((500, 100), (5, 900)) > 1.5);
 }

@@ -263,3 +263,18 @@ fn a_layout_whose_runs_gain_a_rank_column_has_one_ratio() {
     assert_eq!(run.text.matches("\nrankwatch_training_slowdown_ratio").count(), 1);
     run.scrape().assert_has("training_slowdown_ratio = 1.5");
 }
+
+#[test]
+fn a_baseline_of_very_many_pins_is_the_same_each_time() {
+    let tree = Tree::new();
+    for rank in 0..6 {
+        let times = (0..300).map(|line| f64::from(100 + 10 * rank + line % 37));
+        tree.write_aged(format!("base/{rank}.log"), megatron(1, times), 3600);
+    }
+    tree.write_aged("job/0.log", megatron(1, [150.0; 30]), 3600);
+    let ratio = |_| {
+        let run = dump(&[&tree.text("job/{rank}.log"), "--baseline", &tree.text("base/{rank}.log")]);
+        run.scrape().one("training_slowdown_ratio")
+    };
+    assert_eq!([0; 6].map(ratio), [ratio(0); 6]);
+}

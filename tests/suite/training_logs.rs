@@ -164,9 +164,17 @@ fn ranks_that_do_not_come_back_after_a_restart_are_dropped() {
         ([&*before, start, start, &titan(1, 51), &titan(0, 51), &titan(1, 52)].concat(), "0 1"),
         // The ranks' own logs, one after the other.
         ([start, &titan(0, 1), &titan(0, 2), start, &titan(2, 1), &titan(2, 2)].concat(), "0 2"),
+        ([&titan(0, 1), start, &titan(0, 2), &titan(2, 1), start, &titan(2, 2)].concat(), "0 2"),
     ] {
         let scrape = dump_file(log).scrape();
         assert_eq!(scrape.labels("training_iteration", "rank").join(" "), ranks);
         assert_eq!(scrape.labels("rank_memory_peak_bytes", "rank").join(" "), ranks);
     }
+}
+
+#[test]
+fn a_start_does_not_make_old_progress_new() {
+    let log = format!("[2026-01-01 00:00:00]{}", megatron(1, [5.0]))
+        + "[before the start of training step] datetime: 2026-02-01 00:00:00\n";
+    dump_file(log).scrape().assert_has("result_timestamp_seconds = 1767225600");
 }

@@ -25,10 +25,11 @@ type Kind = (&'static str, Option<Text>, Option<u32>);
 #[derive(Clone, Default)]
 pub struct Latest(BTreeMap<(Kind, Stream), (Arc<Run>, Place)>);
 
-/// The run's own kind, and those of runs that failed before they said all that they were.
-fn kinds_made_good(run: &Run) -> [Kind; 4] {
+/// The run's own kind, and those of runs that failed before they listed their ranks. One that got further without
+/// naming its collective may well have been of another.
+fn kinds_made_good(run: &Run) -> [Kind; 3] {
     let kind = |collective: &Option<Text>, ranks| (run.tool, collective.clone(), ranks);
-    [kind(&run.collective, run.ranks), kind(&run.collective, None), kind(&None, run.ranks), kind(&None, None)]
+    [kind(&run.collective, run.ranks), kind(&run.collective, None), kind(&None, None)]
 }
 
 impl Latest {

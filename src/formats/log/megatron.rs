@@ -135,7 +135,7 @@ impl Megatron {
 
     pub fn add_records(&self, records: &mut RecordSet, content: &mut Content) {
         if let Some(progress) = self.progress.record() {
-            content.measured = content.measured.max(progress.time);
+            content.measured = content.measured.max(self.progress.measured());
             records.put(progress.into());
         }
         for (&rank, &(allocated_bytes, reserved_bytes, _)) in &self.memory {

@@ -36,7 +36,8 @@ struct Rank {
     peak: Reading,
     /// As of its latest line. A job may come back with fewer ranks.
     restarts: u32,
-    last_line: Option<u64>,
+    /// Its first line and its latest.
+    span: Option<(u64, u64)>,
 }
 
 impl Torchtitan {
@@ -94,20 +95,25 @@ impl Torchtitan {
             }
         }
         has_loss.then_some(())?;
-        let Rank { lines, peak, restarts, last_line } = self.ranks.entry(progress.rank).or_default();
+        let Rank { lines, peak, restarts, span } = self.ranks.entry(progress.rank).or_default();
         let stamp = time::last_stamp(before);
         let is_restart = !lines.is_late(&progress, stamp) && lines.add(progress, stamp, None) == Advance::Restart;
         *peak = if is_restart { memory } else { peak.max(memory) };
-        let has_resumed = last_line.replace(line.number).is_some_and(|last| last < self.start_line);
+        let has_resumed = span.is_some_and(|(_, last)| last < self.start_line);
+        span.get_or_insert((line.number, 0)).1 = line.number;
         self.restarts += u32::from((is_restart || has_resumed) && *restarts == self.restarts);
         *restarts = self.restarts;
         Some(())
     }
 
     pub fn add_records(&self, records: &mut RecordSet, content: &mut Content) {
-        let present = || self.ranks.iter().filter(|(_, rank)| rank.restarts == self.restarts);
+        let is_back = |rank: &&Rank| rank.restarts == self.restarts;
+        // Where the ranks' own logs follow each other, a restart in one says nothing about those before it.
+        let start = self.ranks.values().filter(is_back).filter_map(|rank| Some(rank.span?.0)).min();
+        let is_present = |rank: &Rank| is_back(&rank) || rank.span.map(|(_, last)| last) < start;
+        let present = || self.ranks.iter().filter(|(_, rank)| is_present(rank));
+        content.measured = content.measured.max(present().filter_map(|(_, rank)| rank.lines.measured()).max());
         for progress in present().filter_map(|(_, rank)| rank.lines.record()) {
-            content.measured = content.measured.max(progress.time);
             records.put(Progress { target: self.target, has_ended: self.has_ended, ..progress }.into());
         }
         for (&rank, Rank { peak, .. }) in present().filter(|(_, rank)| rank.peak.get().is_some()) {

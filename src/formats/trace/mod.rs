@@ -23,8 +23,8 @@ const MAX_EARLY_VALUE_BYTES: usize = 16 << 20;
 /// A value that is cut off is parsed again with every push up to this size, and then only when it has doubled.
 const SMALL_VALUE_BYTES: usize = 256 << 10;
 
-/// The event after a broken one may start a little before the place where the break shows.
-const LOOK_BACK_BYTES: usize = 256;
+/// An event that is never closed takes in those after it, which are then read again.
+const MAX_REREAD_BYTES: usize = 256 << 20;
 
 const MAX_KEPT_EVENTS: usize = 50_000_000;
 
@@ -53,6 +53,7 @@ pub struct Trace {
     unread: String,
     /// How much must be unread before another attempt is worth it.
     retry_at: usize,
+    reread_bytes: usize,
     line: u64,
     base_nanoseconds: i64,
     timeline: Timeline,
@@ -141,11 +142,11 @@ impl Trace {
             match self.step(rest) {
                 Ok(after) => rest = after,
                 Err(Stop::NeedsMore) => break,
-                Err(Stop::Invalid(at)) if self.place == Place::Events => {
+                Err(Stop::Invalid(at)) if self.place == Place::Events && self.reread_bytes + at <= MAX_REREAD_BYTES => {
                     line_at(rest, &mut self.line);
                     self.faults.reject(self.line, Reason::BadValue.because("the event is not valid JSON"));
-                    let resume = rest.ceil_char_boundary(at.saturating_sub(LOOK_BACK_BYTES).max(1));
-                    (self.place, rest) = (Place::Lost, &rest[resume..]);
+                    self.reread_bytes += at;
+                    (self.place, rest) = (Place::Lost, &rest[rest.ceil_char_boundary(1)..]);
                 }
                 Err(Stop::Invalid(_)) => self.place = Place::Broken,
             }
