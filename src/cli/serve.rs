@@ -30,6 +30,11 @@ const TICK: Duration = Duration::from_secs(1);
 /// Bounds how long a flood of changes can keep the first of them from being served.
 const MAX_BATCH: usize = 4096;
 
+/// A line in one of thousands of ranks' logs costs as much as a line in each. So after such an update, changes are
+/// left to gather for some times as long.
+const COSTLY_UPDATE: Duration = Duration::from_millis(4);
+const REST_FACTOR: u32 = 4;
+
 /// Enough for several scrapers, without a thread for each core of a large node.
 const HTTP_THREADS: usize = 4;
 
@@ -107,14 +112,18 @@ fn publish(events: &Receiver<Event>, mut pipeline: Pipeline, current: &Current) 
     update(&mut pipeline);
     info!("ready: serving {} file(s)", pipeline.results.file_counts()[&FileState::Served]);
     loop {
-        match events.recv_timeout(TICK) {
-            Ok(first) => {
-                [first].into_iter().chain(events.try_iter().take(MAX_BATCH)).for_each(|event| pipeline.take(event))
-            }
-            Err(RecvTimeoutError::Timeout) => {}
+        let batch: Vec<_> = match events.recv_timeout(TICK) {
+            Ok(first) => [first].into_iter().chain(events.try_iter()).take(MAX_BATCH).collect(),
+            Err(RecvTimeoutError::Timeout) => Vec::new(),
             // With no path to follow, nothing will ever change.
             Err(RecvTimeoutError::Disconnected) => return,
-        }
+        };
+        let is_behind = batch.len() == MAX_BATCH;
+        batch.into_iter().for_each(|event| pipeline.take(event));
+        let began = Instant::now();
         update(&mut pipeline);
+        if began.elapsed() > COSTLY_UPDATE && !is_behind {
+            std::thread::sleep((began.elapsed() * REST_FACTOR).min(TICK));
+        }
     }
 }

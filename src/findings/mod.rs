@@ -5,6 +5,7 @@ mod judge;
 mod peers;
 mod pins;
 mod regressions;
+mod shortlist;
 mod stalls;
 mod stragglers;
 mod windows;
@@ -131,9 +132,9 @@ impl Findings {
             windows::judge(source, thresholds, &mut verdicts);
             failures::judge(source, &mut verdicts);
             stalls::judge(source, results.policy(), thresholds, now, &mut verdicts);
-            let pins = results.has_pins().then_some(&self.pins);
             let mut rated = HashSet::default();
             for lineage in &lineages {
+                let pins = results.has_pins().then_some(&mut self.pins);
                 regressions::judge(lineage, labels, pins, thresholds, &mut rated, &mut verdicts);
             }
         }

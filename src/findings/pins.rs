@@ -1,34 +1,35 @@
 //! The runs that `--baseline` pins, and which of them are like a given one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::judge::Sample;
-use super::regressions::{entries, is_comparable, scale};
-use crate::record::{Measurement, Repeat, median};
+use super::regressions::{Scale, entries, is_comparable, scale};
+use super::shortlist::{Pin, Shortlists};
+use crate::record::{Measurement, Text};
 use crate::results::{Labels, Results, Trial};
 use crate::tail::Origin;
 
-/// Pinned runs that typically differ by more than this are of different things rather than repeats.
-const UNLIKE: f64 = 0.12;
-
-/// More would hardly move a baseline, and every result pays for each.
-const MAX_PINS: usize = 100;
-
-struct Pin {
-    origin: Arc<Origin>,
-    repeat: Repeat,
-    scale: Option<(bool, Option<u64>)>,
-    sample: Sample,
-}
-
 #[derive(Default)]
 pub struct Pins {
-    pins: HashMap<Measurement, BTreeMap<Arc<Labels>, Vec<Pin>>>,
+    shelves: HashMap<Measurement, Shelf>,
     /// The measurements that each source has pins of.
     pinned: HashMap<Arc<Labels>, Vec<Measurement>>,
+}
+
+/// The pins of one measurement.
+#[derive(Default)]
+struct Shelf {
+    sources: BTreeMap<Arc<Labels>, Vec<Arc<Pin>>>,
+    /// By the names of a result's captures, so that thousands of results need not each go through all pins.
+    indexes: HashMap<Vec<Text>, Option<Index>>,
+}
+
+/// The pins by their scale, and by their values of those captures that they have too.
+struct Index {
+    names: BTreeSet<Text>,
+    alike: HashMap<(Scale, Vec<Text>), Shortlists>,
 }
 
 impl Pins {
@@ -36,75 +37,84 @@ impl Pins {
     pub fn update(&mut self, results: &Results, changed: &HashSet<Arc<Labels>>) -> Vec<Arc<Labels>> {
         let mut has_changed = false;
         for labels in changed {
-            for measurement in self.pinned.remove(labels).unwrap_or_default() {
-                self.pins.get_mut(&measurement).and_then(|sources| sources.remove(labels));
-                has_changed = true;
+            let mut pins = pins_of(results, labels);
+            let own: Vec<_> = pins.keys().cloned().collect();
+            for measurement in self.pinned.remove(labels).into_iter().flatten() {
+                pins.entry(measurement).or_default();
             }
-            for lineage in
-                results.source(labels).map(|source| source.pinned_lineages(is_comparable)).unwrap_or_default()
-            {
-                let pins = self.pins.entry(lineage.measurement.clone()).or_default().entry(labels.clone()).or_default();
-                for trial in lineage.trials.iter().filter(|trial| trial.is_ready) {
-                    let (origin, repeat, scale) = (&trial.member.report.origin, trial.repeat, scale(trial));
-                    let pin = |entry: super::regressions::Entry| Pin {
-                        origin: origin.clone(),
-                        repeat,
-                        scale,
-                        sample: entry.sample,
-                    };
-                    pins.extend(entries(lineage.measurement, trial).into_iter().map(pin));
+            self.pinned.extend((!own.is_empty()).then(|| (labels.clone(), own)));
+            for (measurement, pins) in pins {
+                let shelf = self.shelves.entry(measurement).or_default();
+                if shelf.sources.remove(labels).unwrap_or_default() != pins {
+                    shelf.indexes.clear();
+                    has_changed = true;
                 }
-                self.pinned.entry(labels.clone()).or_default().push(lineage.measurement.clone());
-                has_changed = true;
+                shelf.sources.extend((!pins.is_empty()).then(|| (labels.clone(), pins)));
             }
         }
         if has_changed { results.all_labels().cloned().collect() } else { Vec::new() }
     }
 
     /// The pinned runs of the measurement: those from the same series or experiment if there are any.
-    pub fn baseline(&self, measurement: &Measurement, labels: &Labels, trial: &Trial<'_>) -> Vec<&Sample> {
-        let own = &trial.member.report.origin;
-        let all = self
-            .pins
-            .get(measurement)
-            .into_iter()
-            .flatten()
-            .flat_map(|(labels, pins)| pins.iter().map(move |pin| (labels, pin)));
+    pub fn baseline(&mut self, measurement: &Measurement, labels: &Labels, trial: &Trial<'_>) -> Vec<Arc<Pin>> {
+        let Some(Shelf { sources, indexes }) = self.shelves.get_mut(measurement) else { return Vec::new() };
+        let (own, own_scale) = (&*trial.member.report.origin, scale(trial));
         // A run is no baseline for itself, and captured labels say that things are not alike.
-        let is_alike = |pin: &Pin| {
-            pin.origin.labels.iter().all(|(name, value)| {
-                &**name == "peer" || own.labels.iter().all(|own| own.0 != *name || own.1 == *value)
-            })
+        let fits = |pin: &&Arc<Pin>| {
+            let agrees = |(name, value): &(Text, Text)| captures(own).all(|own| own.0 != *name || own.1 == *value);
+            pin.scale == own_scale
+                && captures(&pin.origin).all(agrees)
+                && (&pin.origin.path, pin.repeat) != (&own.path, trial.repeat)
         };
-        let own_scale = scale(trial);
-        let mut pins: Vec<_> = all
-            .filter(|(_, pin)| {
-                pin.scale == own_scale && is_alike(pin) && (&pin.origin.path, pin.repeat) != (&own.path, trial.repeat)
-            })
-            .collect();
-        narrow(&mut pins, |(theirs, _)| ***theirs == *labels && own.run.is_some());
-        narrow(&mut pins, |(_, pin)| pin.origin.experiment == own.experiment);
-        // Nothing in the log of a training job says which model it is.
-        if !matches!(measurement, Measurement::Curve(_)) || differ(spread_evenly(&pins)) {
-            narrow(&mut pins, |(_, pin)| pin.origin.file == own.file);
+        let pick = |pins: Vec<Arc<Pin>>| Shortlists::new(measurement, &pins).pick(own);
+        let of_series: Vec<_> = sources.get(labels).into_iter().flatten().filter(fits).cloned().collect();
+        if own.run.is_some() && !of_series.is_empty() {
+            return pick(of_series);
         }
-        spread_evenly(&pins).collect()
+        let all = || sources.values().flatten();
+        let names = Vec::from_iter(captures(own).map(|(name, _)| name.clone()));
+        match indexes.entry(names).or_insert_with_key(|names| Index::new(measurement, all().collect(), names)) {
+            Some(Index { names, alike }) if !trial.member.is_pinned => {
+                alike.get(&(own_scale, values(own, names))).map(|alike| alike.pick(own)).unwrap_or_default()
+            }
+            _ => pick(all().filter(fits).cloned().collect()),
+        }
     }
 }
 
-fn spread_evenly<'a>(pins: &[(&Arc<Labels>, &'a Pin)]) -> impl Iterator<Item = &'a Sample> {
-    pins.iter().step_by(pins.len().div_ceil(MAX_PINS).max(1)).map(|(_, pin)| &pin.sample)
-}
-
-fn narrow<T>(candidates: &mut Vec<T>, is_closer: impl Fn(&T) -> bool) {
-    if candidates.iter().any(&is_closer) {
-        candidates.retain(is_closer);
+impl Index {
+    /// Nothing if only some of the pins have one of the captures.
+    fn new(measurement: &Measurement, pins: Vec<&Arc<Pin>>, wanted: &[Text]) -> Option<Self> {
+        let theirs = pins.iter().flat_map(|pin| captures(&pin.origin)).map(|(name, _)| name);
+        let names: BTreeSet<_> = theirs.filter(|name| wanted.contains(name)).cloned().collect();
+        let mut groups = HashMap::<_, Vec<_>>::default();
+        for pin in pins {
+            let values = Some(values(&pin.origin, &names)).filter(|values| values.len() == names.len())?;
+            groups.entry((pin.scale, values)).or_default().push(pin.clone());
+        }
+        let alike = groups.into_iter().map(|(key, pins)| (key, Shortlists::new(measurement, &pins))).collect();
+        Some(Self { names, alike })
     }
 }
 
-fn differ<'a>(samples: impl Iterator<Item = &'a Sample>) -> bool {
-    let mut levels: Vec<_> =
-        samples.filter_map(|sample| median(&mut Vec::from_iter(sample.0.iter().map(|(_, cost)| *cost)))).collect();
-    let centre = median(&mut levels).unwrap_or_default();
-    median(&mut Vec::from_iter(levels.iter().map(|level| (level - centre).abs()))).is_some_and(|spread| spread > UNLIKE)
+fn pins_of(results: &Results, labels: &Labels) -> HashMap<Measurement, Vec<Arc<Pin>>> {
+    let mut pins = HashMap::<_, Vec<_>>::default();
+    for lineage in results.source(labels).map(|source| source.pinned_lineages(is_comparable)).unwrap_or_default() {
+        for trial in lineage.trials.iter().filter(|trial| trial.is_ready) {
+            let (origin, repeat, scale) = (&trial.member.report.origin, trial.repeat, scale(trial));
+            let samples = entries(lineage.measurement, trial).into_iter().map(|entry| entry.sample);
+            let own = samples.map(|sample| Arc::new(Pin { origin: origin.clone(), repeat, scale, sample }));
+            pins.entry(lineage.measurement.clone()).or_default().extend(own);
+        }
+    }
+    pins
+}
+
+/// Peers are meant to be alike, so theirs does not count.
+fn captures(origin: &Origin) -> impl Iterator<Item = &(Text, Text)> {
+    origin.labels.iter().filter(|(name, _)| &**name != "peer")
+}
+
+fn values(origin: &Origin, names: &BTreeSet<Text>) -> Vec<Text> {
+    names.iter().filter_map(|name| Some(captures(origin).find(|own| own.0 == *name)?.1.clone())).collect()
 }

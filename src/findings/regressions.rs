@@ -52,14 +52,16 @@ pub fn entries(measurement: &Measurement, trial: &Trial<'_>) -> Vec<Entry> {
 }
 
 /// Costs of training can be compared only if this is equal.
-pub fn scale(trial: &Trial<'_>) -> Option<(bool, Option<u64>)> {
+pub type Scale = Option<(bool, Option<u64>)>;
+
+pub fn scale(trial: &Trial<'_>) -> Scale {
     pace(trial).map(|pace| (pace.is_per_step, pace.batch_size))
 }
 
 pub fn judge(
     lineage: &Lineage<'_>,
     labels: &Labels,
-    pins: Option<&Pins>,
+    pins: Option<&mut Pins>,
     thresholds: &Thresholds,
     rated: &mut HashSet<About>,
     verdicts: &mut Verdicts,
@@ -81,7 +83,8 @@ pub fn judge(
         None => entries(measurement, newest).pop()?.sample,
     };
     let (norm, streak) = if let Some(pins) = pins {
-        (Norm::new(&pins.baseline(measurement, labels, newest), &sample, thresholds)?, None)
+        let pins = pins.baseline(measurement, labels, newest);
+        (Norm::new(&Vec::from_iter(pins.iter().map(|pin| &pin.sample)), &sample, thresholds)?, None)
     } else {
         // The files of one run's other ranks are no earlier runs.
         trials.retain(|trial| {

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::faults::{Reason, Rejection};
 use super::lines::{Line, Part};
 use super::{MAX_LABEL_BYTES, MIB, Output, Parser, Setup};
-use crate::record::{Reading, Record, Spread, Text, Timer, Transfer};
+use crate::record::{Record, Running, Text, Timer, Transfer};
 
 const NAME: &str = "step_timers";
 
@@ -40,7 +40,25 @@ struct Series {
     quantity: Quantity,
     /// By step, so that an entry which comes again replaces itself instead of counting twice.
     values: BTreeMap<u32, f64>,
+    /// Kept up while the steps come in order, so that an append does not cost the whole job.
+    totals: Option<Totals>,
     is_changed: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    all: Running,
+    slowest_step: Option<u32>,
+}
+
+impl Totals {
+    fn with(mut self, (&step, &value): (&u32, &f64)) -> Self {
+        if self.all.spread().max.get().is_none_or(|max| value > max) {
+            self.slowest_step = Some(step);
+        }
+        self.all.add(value);
+        self
+    }
 }
 
 #[derive(Clone, Copy, Hash, PartialEq, Eq)]
@@ -165,12 +183,15 @@ impl StepTimers {
             return Err(Reason::TooLong.because(format!("a key is longer than the limit of {MAX_LABEL_BYTES} bytes")));
         }
         let (quantity, convert) = key.unit().ok_or_else(|| key.reject(key.unit, "is not a unit of time or size"))?;
-        let value = value(key, rest)?;
+        let value = value(key, rest)?.map(convert);
         let known = self.positions.get(key.name).and_then(|ranks| ranks.get(&(key.rank, quantity)));
         let position = known.copied().unwrap_or_else(|| self.add_series(key, quantity));
         let series = &mut self.series[position];
+        let is_next = series.values.last_key_value().is_none_or(|(&last, _)| key.step > last);
+        series.totals =
+            series.totals.filter(|_| is_next).map(|totals| value.map_or(totals, |it| totals.with((&key.step, &it))));
         let replaced = match value {
-            Some(value) => series.values.insert(key.step, convert(value)),
+            Some(value) => series.values.insert(key.step, value),
             None => series.values.remove(&key.step),
         };
         self.steps = self.steps + usize::from(value.is_some()) - usize::from(replaced.is_some());
@@ -184,33 +205,27 @@ impl StepTimers {
         let name = self.positions.get_key_value(key.name).map_or_else(|| key.name.into(), |(name, _)| name.clone());
         let position = self.series.len();
         self.positions.entry(Text::clone(&name)).or_default().insert((key.rank, quantity), position);
-        self.series.push(Series { rank: key.rank, name, quantity, values: BTreeMap::new(), is_changed: false });
+        self.series.push(Series {
+            rank: key.rank,
+            name,
+            quantity,
+            values: BTreeMap::new(),
+            totals: None,
+            is_changed: false,
+        });
         position
     }
 }
 
 impl Series {
-    fn summary(&self) -> Record {
+    fn summary(&mut self) -> Record {
         let (rank, name) = (self.rank, self.name.clone());
-        let values = || self.values.values().copied();
-        let sum = Reading::from(values().reduce(|sum, value| sum + value));
+        let Totals { all, slowest_step } =
+            *self.totals.get_or_insert_with(|| self.values.iter().fold(Totals::default(), Totals::with));
         if self.quantity == Quantity::Size {
-            return Record::Transfer(Transfer { rank, name, bytes: sum });
+            return Record::Transfer(Transfer { rank, name, bytes: all.sum() });
         }
-        let slowest = self.values.iter().reduce(|slowest, next| if next.1 > slowest.1 { next } else { slowest });
-        let spread = Spread {
-            min: values().reduce(f64::min).into(),
-            avg: sum.map(|sum| sum / self.values.len() as f64),
-            max: slowest.map(|(_, &time)| time).into(),
-        };
-        let (last, samples) = (values().next_back().into(), Some(self.values.len() as u32));
-        Record::Timer(Timer {
-            rank: Some(rank),
-            name,
-            spread,
-            last,
-            samples,
-            slowest_step: slowest.map(|(&step, _)| step),
-        })
+        let (last, samples) = (self.values.values().next_back().copied().into(), Some(self.values.len() as u32));
+        Record::Timer(Timer { rank: Some(rank), name, spread: all.spread(), last, samples, slowest_step })
     }
 }

@@ -96,6 +96,10 @@ impl Running {
         (self.min, self.max) = (self.min.min(value), self.max.max(value));
     }
 
+    pub fn sum(&self) -> Reading {
+        (self.count > 0).then_some(self.sum).into()
+    }
+
     pub fn spread(&self) -> Spread {
         Spread { min: self.min, avg: (self.sum / self.count as f64).into(), max: self.max }
     }

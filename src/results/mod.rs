@@ -121,7 +121,7 @@ impl Results {
     fn place(&mut self, path: Text, after: Option<Report>) {
         let before = self.placed.remove(&path);
         self.log.report(before.as_ref(), after.as_ref());
-        for path in self.rosters.replace(before.as_ref(), after.as_ref()) {
+        for path in self.rosters.replace(&path, after.as_ref()) {
             let affected = self.labels_of(&path);
             self.changed.extend(affected);
         }

@@ -19,33 +19,60 @@ struct Row {
 
 #[derive(Default)]
 pub struct Rosters {
-    /// With each file's path.
-    seats: HashMap<Seat, Vec<(Text, Row)>>,
+    seats: HashMap<Seat, Accounts>,
+    /// By path.
+    rows: HashMap<Text, HashMap<Seat, Row>>,
+}
+
+/// The rows for one seat with their paths, in order: those without samples, and those with.
+#[derive(Default)]
+struct Accounts([Vec<(Row, Text)>; 2]);
+
+impl Accounts {
+    /// For each of the two lists, the row that overrules all below it. Two rows with samples both stand.
+    fn bars(&self) -> [Option<Row>; 2] {
+        let [empty, sampled] = self.0.each_ref().map(|rows| rows.last().map(|(row, _)| *row));
+        [empty.max(sampled), empty]
+    }
+
+    /// Returns the files that this overrules or sets free.
+    fn replace(&mut self, path: &Text, old: Option<&Row>, new: Option<&Row>) -> Vec<Text> {
+        let before = self.bars();
+        for (&row, is_new) in old.into_iter().zip([false]).chain(new.zip(Some(true))) {
+            let (rows, entry) = (&mut self.0[usize::from(row.has_samples)], (row, path.clone()));
+            let at = rows.partition_point(|other| *other < entry);
+            if is_new { rows.insert(at, entry) } else { drop(rows.remove(at)) }
+        }
+        let passed = self.0.iter().zip(before).zip(self.bars()).flat_map(|((rows, before), after)| {
+            let below = |bar| rows.partition_point(|(row, _)| Some(*row) < bar);
+            &rows[below(before.min(after))..below(before.max(after))]
+        });
+        passed.map(|(_, path)| path.clone()).collect()
+    }
 }
 
 impl Rosters {
-    /// Takes a file's new report in place of its old one, and returns the other files that this concerns.
-    pub fn replace(&mut self, before: Option<&Report>, after: Option<&Report>) -> Vec<Text> {
-        let Some(path) = before.or(after).map(|report| &report.origin.path) else { return Vec::new() };
-        let (old, new) = (rows(before), rows(after));
+    /// Takes a file's new report, or that it is gone, and returns the files that this concerns.
+    pub fn replace(&mut self, path: &Text, report: Option<&Report>) -> Vec<Text> {
+        let (old, new) = (self.rows.remove(path).unwrap_or_default(), rows(report));
+        let changed = old.iter().filter(|(seat, row)| new.get(seat) != Some(row)).map(|(seat, _)| seat);
         let mut concerned = Vec::new();
-        for seat in old.keys().chain(new.keys()).filter(|seat| old.get(seat) != new.get(seat)) {
-            let files = self.seats.entry(seat.clone()).or_default();
-            files.retain(|(other, _)| other != path);
-            concerned.extend(files.iter().map(|(other, _)| other.clone()));
-            files.extend(new.get(seat).map(|&row| (path.clone(), row)));
-            if files.is_empty() {
+        for seat in changed.chain(new.keys().filter(|seat| !old.contains_key(seat))) {
+            let accounts = self.seats.entry(seat.clone()).or_default();
+            concerned.extend(accounts.replace(path, old.get(seat), new.get(seat)));
+            if accounts.0.iter().all(Vec::is_empty) {
                 self.seats.remove(seat);
             }
         }
+        self.rows.extend((!new.is_empty()).then(|| (path.clone(), new)));
         concerned
     }
 
     pub fn overrules(&self, origin: &Origin, measurement: &Measurement) -> bool {
         let Measurement::Window(_, Some(_)) = measurement else { return false };
-        let files = self.seats.get(&(origin.experiment.clone(), measurement.clone())).map_or(&[][..], Vec::as_slice);
-        let Some((_, own)) = files.iter().find(|(path, _)| *path == origin.path) else { return false };
-        files.iter().any(|(_, other)| other > own && !(other.has_samples && own.has_samples))
+        let seat = (origin.experiment.clone(), measurement.clone());
+        let Some(&own) = self.rows.get(&origin.path).and_then(|rows| rows.get(&seat)) else { return false };
+        Some(own) < self.seats[&seat].bars()[usize::from(own.has_samples)]
     }
 }
 

@@ -63,7 +63,8 @@ impl Source {
             self.served_members().flat_map(Member::current_tallies).map(|tally| &tally.measurement).collect();
         let is_wanted = |measurement: &Measurement| wants(measurement) && served.contains(measurement);
         let mut all = lineages(&self.members, |member| !member.report.origin.is_baseline, is_wanted);
-        all.sort_by_cached_key(|lineage| (Reverse(lineage.trials[lineage.served].member.age()), lineage.measurement));
+        let ages: Vec<_> = self.members.iter().map(Member::age).collect();
+        all.sort_by_key(|lineage| (Reverse(&ages[lineage.trials[lineage.served].position]), lineage.measurement));
         let mut seen = HashSet::default();
         all.into_iter().filter(|lineage| seen.insert(lineage.measurement)).map(Lineage::with_whole_runs).collect()
     }
@@ -197,7 +198,8 @@ impl Source {
         file_counts: &mut BTreeMap<FileState, usize>,
         clashes: &mut Vec<Clash>,
     ) -> Vec<Entry> {
-        self.claimed.drain(..).for_each(|(layout, path)| layouts.withdraw(layout, &path));
+        // From the end, where a layout's list of thousands of ranks is cheap to shorten.
+        self.claimed.drain(..).rev().for_each(|(layout, path)| layouts.withdraw(layout, &path));
         self.counted.drain(..).for_each(|state| *file_counts.entry(state).or_default() -= 1);
         let signed = |sign: isize| {
             move |(loser, winner, series): (Text, Text, usize)| Clash { loser, winner, series: sign * series as isize }

@@ -278,3 +278,21 @@ fn a_baseline_of_very_many_pins_is_the_same_each_time() {
     };
     assert_eq!([0; 6].map(ratio), [ratio(0); 6]);
 }
+
+#[test]
+fn a_result_is_held_against_the_pins_with_its_captures_or_without_any() {
+    let run = |time| osu([time; 19]);
+    let tree = Tree::with(&[("new/a.out", &run(10.0)), ("new/b.out", &run(40.0)), ("new/c.out", &run(10.0))]);
+    [("old/a.out", 10.0), ("old/b.out", 20.0), ("any/x.out", 5.0)]
+        .into_iter()
+        .for_each(|(name, time)| tree.write_aged(name, run(time), 3600));
+    let ratios = |baselines: &[&str]| {
+        let flags: Vec<_> = baselines.iter().map(|pattern| format!("--baseline={}", tree.text(pattern))).collect();
+        let args = Vec::from_iter([tree.text("new/{host}.out")].into_iter().chain(flags));
+        let scrape = dump(&Vec::from_iter(args.iter().map(String::as_str))).scrape();
+        Vec::from_iter(scrape.values("collective_slowdown_ratio size_bytes=4").iter().map(|ratio| ratio.round()))
+    };
+    assert_eq!(ratios(&["old/{host}.out"]), [1.0, 2.0]);
+    assert_eq!(ratios(&["any"]), [2.0, 8.0, 2.0]);
+    assert_eq!(ratios(&["old/{host}.out", "any"]), [1.0, 2.0, 2.0]);
+}

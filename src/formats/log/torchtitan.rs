@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use jiff::civil::DateTime;
+
 use super::line::LogLine;
 use super::{amount, word_after};
 use crate::formats::progress::{Advance, ProgressLines};
@@ -27,6 +29,8 @@ pub struct Torchtitan {
     restarts: u32,
     /// The line on which it last said that it starts.
     start_line: u64,
+    /// The time in that line, until a progress line follows.
+    starting: Option<Option<DateTime>>,
 }
 
 #[derive(Clone, Default)]
@@ -54,15 +58,18 @@ impl Torchtitan {
         match marker {
             Marker::Target => self.target = word_after(line.text, "total steps").and_then(|steps| steps.parse().ok()),
             Marker::Start => {
+                // Each of thousands of ranks may say so.
                 let stamp = time::last_stamp(line.whole);
-                self.ranks.values_mut().for_each(|rank| rank.lines.start(stamp));
+                if self.starting.replace(stamp) != Some(stamp) {
+                    self.ranks.values_mut().for_each(|rank| rank.lines.start(stamp));
+                }
                 (self.has_ended, self.start_line) = (false, line.number);
             }
             Marker::End => self.has_ended = true,
             Marker::Progress if self.progress_line(line).is_some() => {
                 out.format.get_or_insert("torchtitan");
                 out.rows += 1;
-                self.has_ended = false;
+                (self.has_ended, self.starting) = (false, None);
                 return true;
             }
             Marker::Progress => {}
