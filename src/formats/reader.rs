@@ -108,6 +108,9 @@ impl Reader {
         if text.is_damaged && text.parsing.refusal.is_none() {
             text.give_up(Refusal::NearMiss("its gzip stream is damaged".into()));
         }
+        if text.is_binary_so_far() {
+            return Content::refused(Refusal::Binary);
+        }
         match text.claimed_trace() {
             Some(trace) => trace.content(),
             None => text.parsing.content(),
@@ -119,7 +122,8 @@ impl Reader {
         if let Some(trace) = &mut self.text().trace {
             trace.catch_up();
         }
-        if self.has_given_up() || !self.has_open_end() || self.text().claimed_trace().is_some() {
+        let has_lines = !self.text().is_binary_so_far() && self.text().claimed_trace().is_none();
+        if self.has_given_up() || !self.has_open_end() || !has_lines {
             return self.certain_content();
         }
         let is_cut_off = match &mut self.0 {
@@ -165,6 +169,11 @@ impl Text {
         self.trace.as_deref_mut().filter(|trace| trace.is_claimed())
     }
 
+    /// The verdict on a head that is not yet whole can still change.
+    fn is_binary_so_far(&self) -> bool {
+        !self.is_damaged && self.unpacked_head.len() < HEAD_BYTES && is_not_text(&self.unpacked_head)
+    }
+
     fn has_given_up(&self) -> bool {
         self.is_damaged || self.parsing.refusal.is_some() || self.trace.as_ref().is_some_and(|it| it.has_given_up())
     }
@@ -181,7 +190,7 @@ impl Write for Text {
         let wanted = &bytes[..bytes.len().min(HEAD_BYTES - self.unpacked_head.len())];
         self.unpacked_head.extend_from_slice(wanted);
         self.unpacked_bytes += bytes.len() as u64;
-        if !wanted.is_empty() && is_not_text(&self.unpacked_head) {
+        if !wanted.is_empty() && self.unpacked_head.len() == HEAD_BYTES && is_not_text(&self.unpacked_head) {
             self.give_up(Refusal::Binary);
         } else if self.unpacked_bytes > MAX_UNPACKED_BYTES {
             let limit = format!("it unpacks to more than the limit of {} GiB", MAX_UNPACKED_BYTES >> 30);

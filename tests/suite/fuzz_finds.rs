@@ -20,3 +20,11 @@ fn a_stray_line_about_placements_does_not_merge_the_two() {
     let scrape = dump_file(nccl_start(&["a", "b"], 1.0) + "# in-placed\n" + NCCL_FOOTER).scrape();
     assert_eq!(scrape.labels("collective_latency_seconds", "placement"), ["in_place", "out_of_place"]);
 }
+
+#[test]
+fn a_gzipped_file_is_judged_by_its_whole_head_wherever_it_is_cut() {
+    let bytes = gzip("\x01".repeat(9) + "\n" + &megatron(1, [5.0; 20]));
+    let whole = read_in_parts(&[&bytes]);
+    assert!(whole.has_results() && (2..bytes.len()).all(|at| read_in_parts(&[&bytes[..at], &bytes[at..]]) == whole));
+    dump_file(gzip("\x01".repeat(9))).scrape().assert_has("files state=binary = 1");
+}
