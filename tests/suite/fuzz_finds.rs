@@ -28,3 +28,10 @@ fn a_gzipped_file_is_judged_by_its_whole_head_wherever_it_is_cut() {
     assert!(whole.has_results() && (2..bytes.len()).all(|at| read_in_parts(&[&bytes[..at], &bytes[at..]]) == whole));
     dump_file(gzip("\x01".repeat(9))).scrape().assert_has("files state=binary = 1");
 }
+
+#[test]
+fn a_title_after_an_odd_space_gives_no_curve_without_a_tool() {
+    for space in ["\x0b", "\u{a0}"] {
+        assert!(!dump_file(osu([1.0; 3]).replace("# OSU", &format!("{space}# OSU"))).text.contains("tool=\"\""));
+    }
+}

@@ -73,7 +73,7 @@ pub fn is_banner(text: &str) -> bool {
 
 pub fn start(run: &mut Run) -> Box<dyn Benchmark> {
     run.tool = "osu";
-    Box::<Osu>::default()
+    Box::new(Osu { curve: Curve { tool: run.tool, ..Curve::default() }, ..Osu::default() })
 }
 
 #[derive(Clone, Default)]

@@ -127,7 +127,7 @@ impl Runs {
     }
 
     fn banner(&mut self, tool: Tool, line: &LogLine<'_>, out: &mut Output) {
-        let text = line.text.trim();
+        let text = line.text.trim_ascii();
         let is_banner = match tool {
             Tool::Imb => imb::is_banner(text),
             Tool::Osu => osu::is_banner(text),
