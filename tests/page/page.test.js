@@ -47,13 +47,21 @@ describe("the status page", { concurrency: 3 }, () => {
     const page = await open(t, url);
     assert.deepEqual((await chart(page, "Step time")).series, { Step: [2, null] });
     assert.deepEqual((await chart(page, "Peak memory of the fullest rank")).series, {
-      Allocated: [null, 40 * 2 ** 30],
+      Peak: [null, 40 * 2 ** 30],
     });
     await page.getByLabel("Numbers: Step time").click();
     await shows(
       page.getByRole("group", { name: "Step time" }),
       /dp12-tp1-pp1\s+2 s\s+unknown\s+dp6-tp2-pp1\s+unknown\s+40 GiB/,
     );
+  });
+
+  test("lists more suspect nodes than findings", async (t) => {
+    const files = times(30, (at) => [`nodes/node${at}.txt`, allreduce(at < 10 ? 3 : 1)]);
+    const { url } = await serve(t, Object.fromEntries(files), ["--no-sensors", "nodes/{peer}.txt"]);
+    const page = await open(t, url);
+    await page.getByText("10 nodes in slow or failed peer runs, of 30 tested").first().click();
+    assert.equal(await page.locator("#findings tbody tr").count(), 10);
   });
 
   test("draws curves on log axes, with their baseline or their peers", async (t) => {
