@@ -3,6 +3,7 @@
 mod ascend_identity;
 mod ascend_memory;
 mod ascend_steps;
+mod colours;
 mod content;
 mod faults;
 mod imb_csv;

@@ -80,9 +80,11 @@ impl FileState {
         self.served.as_ref()
     }
 
-    /// Whether going quiet will add to what is served.
-    pub fn awaits_quiet(&self, runs_wait: bool) -> bool {
-        self.active_since.is_some() && (self.has_open_end || runs_wait) && self.has_records()
+    /// Whether going quiet will add to what is served, or tell a command that reads once why nothing is.
+    pub fn awaits_quiet(&self, runs_wait: bool, settings: Settings) -> bool {
+        let is_unknown = || self.latest.as_ref().is_some_and(|content| content.refusal == Some(Refusal::Unrecognised));
+        let may_grow = (self.has_open_end || runs_wait) && self.has_records();
+        self.active_since.is_some() && (may_grow || settings.reads_once && is_unknown())
     }
 
     /// The next moment at which a look can change something even if the file does not.

@@ -18,6 +18,7 @@ fn a_bad_row_costs_that_row() {
     for (row, reason, cause) in [
         (&b"a,1,lots"[..], "bad_value", "peak_memory_mb \"lots\" is not a finite number"),
         (b"a,1,inf", "bad_value", "peak_memory_mb \"inf\" is not a finite number"),
+        (b"a,1,5 GiB", "bad_value", "peak_memory_mb \"5 GiB\" has a unit"),
         (b"a,1,-5", "bad_value", "peak_memory_mb \"-5\" is negative"),
         (b"a,1.5,2", "bad_value", "rank_id \"1.5\" is not a whole number"),
         (b"a,99999999999,2", "bad_value", "rank_id \"99999999999\" is too large"),
@@ -225,4 +226,17 @@ fn a_second_linked_folder_in_a_path_is_past_a_limit() {
     tree.link("watched", "one");
     tree.link("one/deeper", "../two");
     dump(&[&tree.text("w*/**/a.csv")]).assert_logged_once("the limit of one linked folder");
+}
+
+#[test]
+fn colour_codes_are_no_part_of_a_label() {
+    let scrape = dump_file(memory("dp2,0,1\n\x1b[31mdp2\x1b[0m,1,2\n")).scrape();
+    assert_eq!((scrape.peaks(), scrape.labels("config_info", "config")), (vec![1.0, 2.0], vec!["dp2"]));
+}
+
+#[test]
+fn dump_says_why_a_file_that_was_just_written_gives_nothing() {
+    let tree = Tree::new();
+    tree.write("notes.txt", "some words\n");
+    dump(&[&tree.text("")]).assert_logged_once("notes.txt: skipped: no known format");
 }

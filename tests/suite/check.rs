@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn layouts_are_listed_by_step_time_and_marked_against_the_limit() {
     let tree = Tree::with(&[
-        ("times.csv", "optimization_config,iteration_time_ms\nslow,3000\nfast,1000\n\"odd\x1b[2J\",2000\n"),
+        ("times.csv", "optimization_config,iteration_time_ms\nslow,3000\nfast,1000\n\"odd\u{9b}2J\",2000\n"),
         ("memory.csv", &memory("slow,0,1024\nfast,0,1000\nfast,1,2049\nfast,x,1\n")),
         ("notes.txt", "private\n"),
     ]);
@@ -13,7 +13,7 @@ fn layouts_are_listed_by_step_time_and_marked_against_the_limit() {
     let rows: Vec<Vec<_>> =
         run.text.lines().filter(|line| line.contains(".000 s")).map(|line| line.split_whitespace().collect()).collect();
     let ends: Vec<_> = rows.iter().map(|row| (row[0], row[row.len() - 1])).collect();
-    assert_eq!(ends, [("fast", "exceeds"), ("odd\\u{1b}[2J", "unknown"), ("slow", "fits")]);
+    assert_eq!(ends, [("fast", "exceeds"), ("odd\\u{9b}2J", "unknown"), ("slow", "fits")]);
     assert!(
         run.text.contains("line 5: row left out") && run.text.contains("notes.txt") && !run.text.contains("private"),
         "{}",

@@ -27,7 +27,7 @@ sensors:
   # A volume that all nodes share, for --windows: {persistentVolumeClaim: {claimName: windows}}.
   windowsVolume: {}
   # No CPU limit: throttling would cost samples.
-  # Eight GPUs take 13 MB with a fake NVML (docs/sizing.md). The rest is room for NVIDIA's library.
+  # Eight GPUs take 15 MB with a fake NVML (docs/sizing.md). The rest is room for NVIDIA's library.
   resources:
     requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 256Mi}
@@ -56,7 +56,7 @@ readerDefaults:
   # "[::]" on a cluster without IPv4.
   listenHost: 0.0.0.0
   port: 19410
-  # The request covers 2 million series in few files. 100,000 files take up to 650 MB (docs/sizing.md).
+  # The request covers 2 million series in few files. 100,000 files take up to 650 MB (docs/performance.md).
   resources:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 2Gi}

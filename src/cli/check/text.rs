@@ -87,7 +87,7 @@ fn write_files(page: &mut Page, files: &[File<'_>]) {
     }
     for (state, paths) in states {
         let why = match state {
-            FileState::Superseded => "earlier runs, not served",
+            FileState::Superseded => "of earlier runs, not served",
             FileState::Baseline => "pinned as the baseline",
             FileState::TooOld => "older than --max-age",
             FileState::Empty => "without results",

@@ -19,6 +19,7 @@ mod torchtitan;
 
 use smallvec::SmallVec;
 
+use super::colours::without_colours;
 use super::lines::{Line, MAX_LINE_BYTES, Part};
 use super::{Content, Output, Parser, Role, Setup};
 use crate::record::RecordSet;
@@ -78,7 +79,7 @@ impl Parser for Log {
         {
             return;
         }
-        let text = prefixes::without_colours(line.text, &mut self.uncoloured);
+        let text = without_colours(line.text, &mut self.uncoloured);
         if marker == Some(Marker::Inspector) || marker.is_none() && is_inspector {
             let line = LogLine::new(line.number, text);
             self.readers.inspector.line(&line, out);

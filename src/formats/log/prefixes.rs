@@ -1,10 +1,9 @@
-//! Takes colour codes and launchers' prefixes off a line, for all log formats.
+//! Takes launchers' prefixes off a line, for all log formats.
 
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-const ESCAPE: char = '\u{1b}';
 const MAX_PREFIX_BYTES: usize = 160;
 
 /// What container runtimes and loggers put between the time and the text.
@@ -74,21 +73,6 @@ pub fn without_pid(writer: &str) -> (&str, &str) {
         (None, Some((before, after))) => (before.trim_end_matches(is_digit), after),
         (None, None) => (writer, ""),
     }
-}
-
-pub fn without_colours<'a>(text: &'a str, buffer: &'a mut String) -> &'a str {
-    if memchr::memchr(ESCAPE as u8, text.as_bytes()).is_none() {
-        return text;
-    }
-    let mut parts = text.split(ESCAPE);
-    buffer.clear();
-    buffer.extend(parts.next());
-    for part in parts {
-        let parameters = part.strip_prefix('[').unwrap_or(part);
-        let end = parameters.bytes().position(|byte| matches!(byte, b'@'..=b'~'));
-        buffer.push_str(end.map_or("", |end| &parameters[end + 1..]));
-    }
-    buffer
 }
 
 /// Open MPI tags each write rather than each line, so one line can hold the output of several ranks.

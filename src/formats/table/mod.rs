@@ -161,8 +161,7 @@ impl TableParser {
         let mut is_undecided = false;
         if self.decimal_mark.is_none() && header.fits(&self.cells, text) {
             for cell in header.number_positions().map(|position| self.cells.get(text, position)) {
-                let without_unit = cell.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == ' ');
-                match number::spelling(without_unit) {
+                match number::spelling(number::without_unit(cell)) {
                     Spelling::Shows(mark) => self.decimal_mark = Some(mark),
                     Spelling::Ambiguous(mark) => is_undecided |= mark == Mark::Comma || header.delimiter != b',',
                     Spelling::Neutral => {}

@@ -31,6 +31,10 @@ pub enum Spelling {
     Ambiguous(Mark),
 }
 
+pub fn without_unit(cell: &str) -> &str {
+    cell.trim_end_matches(|c: char| c.is_alphabetic() || matches!(c, ' ' | '/' | '%'))
+}
+
 pub fn spelling(cell: &str) -> Spelling {
     if !cell.contains(['.', ',']) {
         return Spelling::Neutral;

@@ -9,6 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::cells::Cells;
 use super::header::{Header, Source};
 use super::number::{self, Mark, Spelling};
+use crate::formats::colours::without_colours;
 use crate::formats::faults::{Reason, Rejection};
 use crate::formats::{MAX_LABEL_BYTES, time};
 use crate::record::{Curve, Reading, Text, UnixSeconds};
@@ -98,6 +99,9 @@ impl<'a> Row<'a> {
         match number::parse_preferring(cell, decimal) {
             Some(value) if value.is_finite() => Ok(value.into()),
             _ if is_absent(cell) => Ok(Reading::ABSENT),
+            None if number::parse_preferring(number::without_unit(cell), decimal).is_some() => {
+                Err(self.reject(column, "has a unit, which only the header may give; write the number alone"))
+            }
             _ => Err(self.reject(column, "is not a finite number")),
         }
     }
@@ -161,7 +165,7 @@ impl<'a> Row<'a> {
         if ["", "nan", "n/a", "#n/a", "[n/a]", "<na>"].iter().any(|absent| cell.eq_ignore_ascii_case(absent)) {
             return Ok(None);
         }
-        let spelled = respell(cell);
+        let spelled = respell(without_colours(cell, &mut String::new()).trim());
         let text = (!spelled.is_empty()).then(|| Text::from(spelled));
         self.memo.texts[column].extend(text.clone().map(|text| (cell.into(), text)));
         Ok(text)

@@ -60,7 +60,7 @@ impl Tracker {
         let deadline = state.deadline(settings).filter(|_| result.is_ok());
         // The first scan waits for a last line only as long as the file stays as it was found.
         let is_unchanged = is_first_look || node.reported.as_ref().map(|old| old.modified) == Some(report.modified);
-        let may_add_more = result.is_ok() && is_unchanged && state.awaits_quiet(file.has_runs);
+        let may_add_more = result.is_ok() && is_unchanged && state.awaits_quiet(file.has_runs, settings);
         let idle = file.stamp.map(|stamp| now.since(stamp.modified)).unwrap_or_default();
 
         self.report(id, report);
