@@ -8,7 +8,7 @@ use flate2::write::MultiGzDecoder;
 use super::lines::Lines;
 use super::parsing::Parsing;
 use super::trace::Trace;
-use super::{Content, Refusal, Setup};
+use super::{Content, Refusal, Setup, ascend_identity};
 
 /// How much of a file [`is_binary`] wants to see.
 pub const HEAD_BYTES: usize = 4096;
@@ -53,7 +53,7 @@ impl Reader {
     pub fn new(setup: Setup<'_>, head: &[u8]) -> Self {
         let mut text = Text {
             decoder: UTF_8.new_decoder(),
-            trace: Some(Box::new(Trace::new(setup.facts))),
+            trace: ascend_identity::parser(setup).is_none().then(|| Box::new(Trace::new(setup.facts))),
             lines: Lines::default(),
             parsing: Parsing::new(setup),
             unpacked_head: Vec::new(),
@@ -155,13 +155,21 @@ impl Text {
         let room = self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default();
         let mut text = String::with_capacity(room);
         let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        // The lines before a trace's events may claim the file, also if they come in the same piece.
+        let may_be_trace = self.trace.as_ref().is_some_and(|trace| !trace.is_claimed());
+        let events = may_be_trace.then(|| memchr::memmem::find(text.as_bytes(), b"\"traceEvents\"")).flatten();
+        let (before, after) = text.split_at(events.unwrap_or(0));
+        [before, after].into_iter().filter(|part| !part.is_empty()).for_each(|part| self.push_text(part));
+    }
+
+    fn push_text(&mut self, text: &str) {
         if let Some(trace) = &mut self.trace {
-            trace.push(&text);
+            trace.push(text);
             if trace.is_claimed() {
                 return;
             }
         }
-        self.lines.push(&text, &mut |line| self.parsing.line(line));
+        self.lines.push(text, &mut |line| self.parsing.line(line));
         self.trace.take_if(|trace| trace.has_ended() || self.parsing.is_claimed());
     }
 

@@ -35,3 +35,11 @@ fn a_title_after_an_odd_space_gives_no_curve_without_a_tool() {
         assert!(!dump_file(osu([1.0; 3]).replace("# OSU", &format!("{space}# OSU"))).text.contains("tool=\"\""));
     }
 }
+
+#[test]
+fn a_file_that_is_both_a_trace_and_something_else_is_the_same_wherever_it_is_cut() {
+    let trace = r#""schemaVersion": 1, "traceEvents": [{"ph": "X", "cat": "kernel", "ts": 1, "dur": 1}]}"#;
+    assert_cuts_change_nothing("timers", format!("{{\"rank_0_fwd_step_1(s)\": 2,\n{trace}").as_bytes());
+    let tree = Tree::with(&[("profiler_metadata.json", &format!("{{{trace}"))]);
+    tree.dump("").assert_has("files state=side_file = 1");
+}
