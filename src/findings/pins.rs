@@ -44,12 +44,15 @@ impl Pins {
             }
             self.pinned.extend((!own.is_empty()).then(|| (labels.clone(), own)));
             for (measurement, pins) in pins {
-                let shelf = self.shelves.entry(measurement).or_default();
+                let shelf = self.shelves.entry(measurement.clone()).or_default();
                 if shelf.sources.remove(labels).unwrap_or_default() != pins {
                     shelf.indexes.clear();
                     has_changed = true;
                 }
                 shelf.sources.extend((!pins.is_empty()).then(|| (labels.clone(), pins)));
+                if shelf.sources.is_empty() {
+                    self.shelves.remove(&measurement);
+                }
             }
         }
         if has_changed { results.all_labels().cloned().collect() } else { Vec::new() }
@@ -59,14 +62,13 @@ impl Pins {
     pub fn baseline(&mut self, measurement: &Measurement, labels: &Labels, trial: &Trial<'_>) -> Vec<Arc<Pin>> {
         let Some(Shelf { sources, indexes }) = self.shelves.get_mut(measurement) else { return Vec::new() };
         let (own, own_scale) = (&*trial.member.report.origin, scale(trial));
+        let is_other = |pin: &Pin| (&pin.origin.path, pin.repeat) != (&own.path, trial.repeat);
         // A run is no baseline for itself, and captured labels say that things are not alike.
         let fits = |pin: &&Arc<Pin>| {
             let agrees = |(name, value): &(Text, Text)| captures(own).all(|own| own.0 != *name || own.1 == *value);
-            pin.scale == own_scale
-                && captures(&pin.origin).all(agrees)
-                && (&pin.origin.path, pin.repeat) != (&own.path, trial.repeat)
+            pin.scale == own_scale && captures(&pin.origin).all(agrees) && is_other(pin)
         };
-        let pick = |pins: Vec<Arc<Pin>>| Shortlists::new(measurement, &pins).pick(own);
+        let pick = |pins: Vec<Arc<Pin>>| Shortlists::new(measurement, &pins).pick(own, is_other);
         let of_series: Vec<_> = sources.get(labels).into_iter().flatten().filter(fits).cloned().collect();
         if own.run.is_some() && !of_series.is_empty() {
             return pick(of_series);
@@ -74,10 +76,10 @@ impl Pins {
         let all = || sources.values().flatten();
         let names = Vec::from_iter(captures(own).map(|(name, _)| name.clone()));
         match indexes.entry(names).or_insert_with_key(|names| Index::new(measurement, all().collect(), names)) {
-            Some(Index { names, alike }) if !trial.member.is_pinned => {
-                alike.get(&(own_scale, values(own, names))).map(|alike| alike.pick(own)).unwrap_or_default()
+            Some(Index { names, alike }) => {
+                alike.get(&(own_scale, values(own, names))).map(|alike| alike.pick(own, is_other)).unwrap_or_default()
             }
-            _ => pick(all().filter(fits).cloned().collect()),
+            None => pick(all().filter(fits).cloned().collect()),
         }
     }
 }

@@ -53,9 +53,12 @@ impl Shortlists {
         Self { all: shortlist(pins), by_experiment: grouped(pins, |origin| origin.experiment.clone(), shortlist) }
     }
 
-    pub fn pick(&self, result: &Origin) -> Vec<Arc<Pin>> {
-        let near = self.by_experiment.get(&result.experiment).unwrap_or(&self.all);
-        near.by_file.get(&result.file).unwrap_or(&near.pins).clone()
+    /// The nearest list that has any pin which `counts`.
+    pub fn pick(&self, result: &Origin, counts: impl Fn(&Pin) -> bool) -> Vec<Arc<Pin>> {
+        let near = self.by_experiment.get(&result.experiment).into_iter().chain([&self.all]);
+        let lists = near.flat_map(|near| near.by_file.get(&result.file).into_iter().chain([&near.pins]));
+        let mut lists = lists.map(|pins| Vec::from_iter(pins.iter().filter(|pin| counts(pin)).cloned()));
+        lists.find(|pins| !pins.is_empty()).unwrap_or_default()
     }
 }
 

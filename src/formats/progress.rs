@@ -40,7 +40,7 @@ impl ProgressLines {
             Advance::Same => line.loss = line.loss.or(previous.map(|previous| previous.loss).unwrap_or_default()),
             Advance::Restart => self.pacer.restart(),
             Advance::Forward => {
-                let by_clock = self.stamp.zip(stamp).map(|(from, to)| time::seconds_between(from, to));
+                let by_clock = self.alive.zip(stamp).map(|(from, to)| time::seconds_between(from, to));
                 let by_steps = steps.zip(line.step_seconds.get()).map(|(steps, seconds)| steps * seconds);
                 self.seconds_between_lines = by_steps.or(by_clock).into();
             }

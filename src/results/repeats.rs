@@ -9,6 +9,9 @@ use super::member::Member;
 use crate::formats::Role;
 use crate::record::{Ending, Measurement, Reading, Record, Repeat, Text, UnixSeconds, median};
 
+/// The ranks' profiles of one step are written within this time of each other.
+const ONE_PROFILE_SECONDS: f64 = 3600.0;
+
 /// One run of one measurement in one file.
 pub struct Trial<'a> {
     pub member: &'a Member,
@@ -82,7 +85,11 @@ impl<'a> Lineage<'a> {
         };
         let recency = |trial: &Trial<'a>| (trial.member.profile_order(), trial.member.modified());
         let served = run(&self.trials[self.served]);
-        let latest = greatest_of_each(self.trials, |trial| (run(trial), rank(trial)), recency);
+        let mut latest = greatest_of_each(self.trials, |trial| (run(trial), rank(trial)), recency);
+        // A rank that is no longer profiled, as after the job has shrunk, has no say in it.
+        let newest = greatest_of_each(latest.iter().collect(), |trial| run(trial), |trial| recency(trial));
+        let since: HashMap<_, _> = newest.into_iter().map(|it| (run(it), it.time() - ONE_PROFILE_SECONDS)).collect();
+        latest.retain(|trial| !trial.member.is_profile() || trial.time() >= since[&run(trial)]);
         let trials = greatest_of_each(latest, run, |trial| trial.worst.get());
         Self { served: trials.iter().position(|trial| run(trial) == served).unwrap_or_default(), trials, ..self }
     }

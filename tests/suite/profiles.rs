@@ -154,6 +154,12 @@ fn only_a_ranks_latest_profile_is_judged() {
             tree.write_aged(format!("{folder}/profiler_info_0.json"), "{}\n", 3600);
             tree.write_aged(format!("{folder}/step_trace_time.csv"), steps(step, compute), 3600);
         }
+        tree.write_aged("job/n_8_20260102000000000_ascend_pt/profiler_info_1.json", "{}\n", 3600);
+        tree.write_aged(
+            "job/n_8_20260102000000000_ascend_pt/step_trace_time.csv",
+            steps(yesterday.0, yesterday.1),
+            3600,
+        );
         dump(&[&tree.text("job"), "--baseline", &tree.text("base")]).scrape().one("training_slowdown_ratio")
     };
     assert_close(ratio((5, 900), (5, 100)), 1.0);

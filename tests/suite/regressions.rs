@@ -296,3 +296,11 @@ fn a_result_is_held_against_the_pins_with_its_captures_or_without_any() {
     assert_eq!(ratios(&["any"]), [2.0, 8.0, 2.0]);
     assert_eq!(ratios(&["old/{host}.out", "any"]), [1.0, 2.0, 2.0]);
 }
+
+#[test]
+fn a_pinned_result_is_held_against_the_other_pins() {
+    let tree =
+        Tree::with(&[("a/x.out", &osu([10.0; 19])), ("b/x.out", &osu([10.0; 19])), ("c/x.out", &osu([30.0; 19]))]);
+    let (_, report) = check(&[&tree.text(""), "--baseline", &tree.text("")]);
+    assert!(matches!(said(&report, "regression")[..], [one] if one.contains("3.00x") && one.contains("2 pinned")));
+}

@@ -178,3 +178,14 @@ fn a_start_does_not_make_old_progress_new() {
         + "[before the start of training step] datetime: 2026-02-01 00:00:00\n";
     dump_file(log).scrape().assert_has("result_timestamp_seconds = 1767225600");
 }
+
+#[test]
+fn the_time_before_a_resume_is_not_the_jobs_interval() {
+    let log = format!(
+        "2026-01-01 00:00:00 {}2026-01-09 00:00:00 Training starts at step 2\n2026-01-09 00:01:00 {}",
+        titan(0, 1),
+        titan(0, 2)
+    );
+    let (_, report) = check(&[&Tree::with(&[("train.log", &log)]).text("")]);
+    assert!(said(&report, "stalled")[0].contains("for over 30 min"), "{report}");
+}
