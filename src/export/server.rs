@@ -48,13 +48,18 @@ pub async fn serve(
     let graceful = GracefulShutdown::new();
     let mut connections = Vec::<Connection>::new();
     let mut shutdown = std::pin::pin!(shutdown);
-    let mut is_failing = false;
+    let (mut is_failing, mut is_crowded) = (false, false);
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
             () = &mut shutdown => break,
         };
         connections.retain(|connection| !connection.task.is_finished());
+        // Said once for each rush.
+        is_crowded &= connections.len() > MAX_CONNECTIONS / 2;
+        if connections.len() >= MAX_CONNECTIONS && !std::mem::replace(&mut is_crowded, true) {
+            warn!("the limit of {MAX_CONNECTIONS} connections is reached; each new one closes the least active");
+        }
         if connections.len() >= MAX_CONNECTIONS || accepted.is_err() {
             close_least_active(&mut connections);
         }

@@ -1,13 +1,16 @@
-"""Passes each limit on files, settings and names, under a cap on memory and CPU time: limits.py BINARY [CASE]..."""
+"""Passes each limit on size and number, under a cap on memory and CPU time: limits.py BINARY [CASE]..."""
 
 import gzip
 import os
 import random
 import resource
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from itertools import chain, repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +34,8 @@ class Case(NamedTuple):
     file: str = "a"
     mebibytes: int = 128
     seconds: int = 5
+    # Acts on a server, and returns the log that it has read.
+    drive: Callable[[subprocess.Popen], str] = lambda _: ""
 
 
 def filled(start: bytes, piece: bytes, mebibytes: int, end: bytes = b"\n") -> Callable[[], Iterable[bytes]]:
@@ -53,6 +58,16 @@ def noise() -> bytes:
 def timer_steps() -> Iterator[bytes]:
     template = b"".join(b'"rank_#_t_step_%d(s)":1,\n' % step for step in range(10_000))
     return (template.replace(b"#", b"%d" % rank) for rank in range(5100))
+
+
+def crowd(server: subprocess.Popen) -> str:
+    log = server.stderr.readline().decode()
+    with ExitStack() as stack:
+        address = ("127.0.0.1", int(log.rpartition(":")[2]))
+        clients = [stack.enter_context(socket.create_connection(address, 5)) for _ in range(900)]
+        assert clients[600].recv(1) == b""
+    os.kill(server.pid, signal.SIGTERM)
+    return log
 
 
 KERNELS = b'{"ph":"X","cat":"kernel","ts":%d,"dur":1},\n'
@@ -90,6 +105,7 @@ CASES = {
     "gauges": Case("100 gauges", numbered(GAUGES, b"    v%d: {column: c, unit: ms}\n", 200), CONFIGURED),
     "column name": Case("96", lambda: [GAUGES, b"    v: {column: ", b"x" * 200, b", unit: ms}\n"], CONFIGURED),
     "scan interval": Case("1d", command=("serve", "--scan-interval", "2d")),
+    "connections": Case("256 connections", command=("serve", "--no-sensors", "--listen", "127.0.0.1:0"), drive=crowd),
     "window name": Case("100 bytes", command=(*START, "x" * 200)),
     "host list": Case("200000 hosts", command=(*START, "w", "--nodes", "n[0-999][0-999][0-999]")),
 }
@@ -108,7 +124,7 @@ def attempt(binary: Path, case: Case, home: Path) -> tuple[bool, str]:
 
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen([binary, *case.command], cwd=home / "files", preexec_fn=cap, **streams) as process:
-        log = process.stderr.read().decode()
+        log = case.drive(process) + process.stderr.read().decode()
         _, status, usage = os.wait4(process.pid, 0)
     cost = f"{usage.ru_utime + usage.ru_stime:5.2f} s {usage.ru_maxrss // 1024:5} MiB"
     has_held = os.WIFEXITED(status) and case.limit in log and "panicked" not in log

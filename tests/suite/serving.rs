@@ -73,6 +73,7 @@ fn stalled_clients_lock_nobody_out_and_do_not_delay_the_exit() {
     tree.append("a.csv", "b,0,1\n");
     eventually("the new row", || server.text().contains("config=\"b\"").then_some(()));
     assert_eq!((&silent[0]).read(&mut [0]).unwrap(), 0, "the oldest silent connection is closed at the limit");
+    assert_eq!(server.process.log().matches("the limit of 256 connections").count(), 1);
     server.process.signal(Signal::TERM);
     assert!(server.process.wait().success());
 }
