@@ -69,8 +69,9 @@ impl Pins {
             pin.scale == own_scale && captures(&pin.origin).all(agrees) && is_other(pin)
         };
         let pick = |pins: Vec<Arc<Pin>>| Shortlists::new(measurement, &pins).pick(own, is_other);
-        let of_series: Vec<_> = sources.get(labels).into_iter().flatten().filter(fits).cloned().collect();
-        if own.run.is_some() && !of_series.is_empty() {
+        let of_series: Vec<_> =
+            own.run.iter().filter_map(|_| sources.get(labels)).flatten().filter(fits).cloned().collect();
+        if !of_series.is_empty() {
             return pick(of_series);
         }
         let all = || sources.values().flatten();

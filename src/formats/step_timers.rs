@@ -53,7 +53,7 @@ struct Totals {
 
 impl Totals {
     fn with(mut self, (&step, &value): (&u32, &f64)) -> Self {
-        if self.all.spread().max.get().is_none_or(|max| value > max) {
+        if self.all.is_exceeded_by(value) {
             self.slowest_step = Some(step);
         }
         self.all.add(value);

@@ -96,6 +96,10 @@ impl Running {
         (self.min, self.max) = (self.min.min(value), self.max.max(value));
     }
 
+    pub fn is_exceeded_by(&self, value: f64) -> bool {
+        self.max.get().is_none_or(|max| value > max)
+    }
+
     pub fn sum(&self) -> Reading {
         (self.count > 0).then_some(self.sum).into()
     }

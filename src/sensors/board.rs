@@ -110,21 +110,21 @@ impl Board {
     /// Ends a read. The probe's devices that are not among the `readings` are down.
     pub(super) fn post(&self, name: &Arc<DeviceId>, readings: &[(Arc<DeviceId>, Measures)], read: Range<Instant>) {
         let State { probes, devices, tracks, .. } = &mut *self.lock();
-        let has_gpu_trouble = probes.iter().any(|(id, probe)| id.is_gpu() && probe.is_down(read.end));
         let probe = probes.entry(name.clone()).or_default();
         (probe.reading_since, probe.has_answered, probe.has_failed) = (None, true, false);
         for id in probe.devices.drain(..) {
             devices.entry(id).and_modify(|device| device.leave(name));
         }
+        probe.devices.extend(readings.iter().map(|(id, _)| id.clone()));
+        let has_gpu_trouble = || probes.iter().any(|(id, probe)| id.is_gpu() && probe.is_down(read.end));
         for (id, measures) in readings {
             let device = devices.entry(id.clone()).or_insert_with(|| Device::new(id, measures, &read, tracks));
             device.take(id, measures, &read, tracks);
             // The host's samples stand in for the GPUs' only on a node that has none.
-            if let Some(track) = device.sample_track.filter(|_| id.is_gpu() || !has_gpu_trouble) {
+            if let Some(track) = device.sample_track.filter(|_| id.is_gpu() || !has_gpu_trouble()) {
                 tracks[track].1.amount += 1.0;
             }
             device.present_to = Some(name.clone());
-            probe.devices.push(id.clone());
         }
     }
 

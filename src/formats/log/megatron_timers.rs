@@ -148,7 +148,7 @@ impl Values {
         if (self.last.get(), self.last_step) == (Some(seconds), step) {
             return;
         }
-        if self.over_steps.spread().max.get().is_none_or(|max| seconds > max) {
+        if self.over_steps.is_exceeded_by(seconds) {
             self.slowest_step = step;
         }
         self.over_steps.add(seconds);
